@@ -10,3 +10,8 @@ $(TEST_SUPPORT): $(call objects,$(wildcard tests/support/*.c))
 $(OUT)/tests/%_test: $(OUT)/obj/tests/%_test.o $(TEST_SUPPORT) $(LIBRARY)
 	@mkdir -p $(@D)
 	@$(LINK) -lcmocka
+
+# A make in another MODE, on every CPU unless the caller chose a number of jobs.
+JOBS ?= $(shell nproc)
+SUBMAKE = $(MAKE) --no-print-directory --output-sync=target \
+	$(if $(filter -j%,$(MAKEFLAGS)),,--jobs=$(JOBS))
