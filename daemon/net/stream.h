@@ -37,6 +37,11 @@ struct stream *stream_connect(struct reactor *reactor, const struct endpoint *en
 
 void stream_set_owner(struct stream *stream, const struct stream_events *events, void *owner);
 
+/* Speaks TLS as a server from here on. `received` holds any of the handshake that the owner has
+ * been given already, and is only lent. False without memory. */
+bool stream_accept_tls(struct stream *stream, struct tls_server *server, struct slice received);
+bool stream_tls_was_resumed(const struct stream *stream);
+
 /* Where to append what is to be sent. It leaves before the reactor sleeps. Ask anew each time. */
 struct buffer *stream_output(struct stream *stream);
 
@@ -46,11 +51,19 @@ void stream_write(struct stream *stream, struct slice bytes);
 /* Whether so much output waits that its source should pause until `drained`. */
 bool stream_is_congested(struct stream *stream);
 
+/* Sends nothing after the output so far. `drained` follows once that has left. If `half_close`,
+ * the peer is then told, and may go on sending. */
+void stream_end(struct stream *stream, bool half_close);
+
+/* What has been read from the socket already may still be received after a pause. */
 void stream_pause(struct stream *stream);
 void stream_resume(struct stream *stream);
 
 /* Replaces the one deadline; 0 clears it. Cheap enough to call for every message. */
 void stream_set_deadline(struct stream *stream, uint64_t after_ms);
+
+/* Fails the stream with -ETIME if output waits this long while the peer takes none of it. */
+void stream_set_send_timeout(struct stream *stream, uint32_t timeout_ms);
 
 /* Valid during `failed`. */
 const char *stream_failure(const struct stream *stream);

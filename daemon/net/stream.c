@@ -1,0 +1,243 @@
+/* A stream's life, and its input. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "net/dial.h"
+#include "net/stream_state.h"
+
+void stream_fail(struct stream *stream, int cause, const char *reason)
+{
+    if (stream->dead)
+        return;
+    stream->dead = true;
+    stream->failure = reason ? reason : strerror(-cause);
+    stream->events->failed(stream->owner, cause);
+}
+
+const char *stream_failure(const struct stream *stream)
+{
+    return stream->failure ? stream->failure : "timed out";
+}
+
+static void hear_end(struct stream *stream)
+{
+    if (stream->peer_ended)
+        return;
+    stream->peer_ended = true;
+    uv_read_stop((uv_stream_t *)&stream->socket);
+    if (stream->send_error)
+        stream_fail(stream, stream->send_error, NULL);
+    else if (stream->events->ended)
+        stream->events->ended(stream->owner);
+    else
+        stream_fail(stream, -ECONNRESET, "the connection was closed");
+}
+
+static void decrypt(struct stream *stream, struct slice bytes)
+{
+    struct tls_session *tls = stream->tls;
+    char *plain = stream->reactor->decrypted;
+    enum tls_event event = TLS_DATA;
+
+    tls->received = bytes;
+    while (!stream->dead && (event == TLS_DATA || event == TLS_ESTABLISHED)) {
+        size_t length = REACTOR_READ_BYTES;
+
+        event = tls_session_read(tls, plain, &length);
+        if (event == TLS_DATA)
+            stream->events->received(stream->owner, (struct slice){plain, length});
+        else if (event == TLS_ESTABLISHED && stream->events->connected)
+            stream->events->connected(stream->owner);
+    }
+    tls->received = (struct slice){0};
+    if (stream->dead)
+        return;
+    if (tls->to_send.length || stream->output.length)
+        reactor_defer(stream->reactor, &stream->flush);
+    if (event == TLS_CLOSED) {
+        hear_end(stream);
+    } else if (event == TLS_FAILED) {
+        /* The alert tells the peer why. */
+        if (!stream->sending && tls->to_send.length)
+            send(stream->descriptor, tls->to_send.data, tls->to_send.length, MSG_NOSIGNAL);
+        stream_fail(stream, -EPROTO, tls->failure);
+    }
+}
+
+static void lend_input(uv_handle_t *handle, size_t suggested UNUSED, uv_buf_t *room)
+{
+    struct stream *stream = handle->data;
+
+    *room = (uv_buf_t){.base = stream->reactor->input, .len = REACTOR_READ_BYTES};
+}
+
+static void on_read(uv_stream_t *handle, ssize_t count, const uv_buf_t *room)
+{
+    struct stream *stream = handle->data;
+
+    if (stream->dead || count == 0)
+        return;
+    if (count == UV_EOF)
+        hear_end(stream);
+    else if (count < 0)
+        stream_fail(stream, (int)count, NULL);
+    else if (stream->tls)
+        decrypt(stream, (struct slice){room->base, (size_t)count});
+    else
+        stream->events->received(stream->owner, (struct slice){room->base, (size_t)count});
+
+    /* The owner may have switched to TLS in the middle of these bytes. */
+    if (stream->early_handshake.length && !stream->dead) {
+        decrypt(stream, buffer_slice(&stream->early_handshake));
+        buffer_free(&stream->early_handshake);
+    }
+}
+
+static void start_reading(struct stream *stream)
+{
+    if (stream->descriptor >= 0 && !stream->paused && !stream->peer_ended && !stream->dead)
+        uv_read_start((uv_stream_t *)&stream->socket, lend_input, on_read);
+}
+
+void stream_pause(struct stream *stream)
+{
+    if (!stream->paused && stream->descriptor >= 0)
+        uv_read_stop((uv_stream_t *)&stream->socket);
+    stream->paused = true;
+}
+
+void stream_resume(struct stream *stream)
+{
+    if (!stream->paused)
+        return;
+    stream->paused = false;
+    start_reading(stream);
+}
+
+static void flush_deferred(struct deferred *deferred)
+{
+    stream_flush(CONTAINER_OF(deferred, struct stream, flush));
+}
+
+static struct stream *create(struct reactor *reactor, const struct stream_events *events,
+                             void *owner)
+{
+    struct stream *stream = malloc(sizeof *stream);
+    if (!stream)
+        return NULL;
+
+    *stream = (struct stream){.events = events,
+                              .owner = owner,
+                              .reactor = reactor,
+                              .descriptor = -1,
+                              .open_handles = 2,
+                              .flush.run = flush_deferred};
+    uv_timer_init(&reactor->loop, &stream->timer);
+    uv_tcp_init(&reactor->loop, &stream->socket);
+    stream->timer.data = stream->socket.data = stream;
+    return stream;
+}
+
+static int take_socket(struct stream *stream, int descriptor)
+{
+    int result = uv_tcp_open(&stream->socket, descriptor);
+
+    if (result < 0) {
+        close(descriptor);
+        return result;
+    }
+    stream->descriptor = descriptor;
+    start_reading(stream);
+    return 0;
+}
+
+struct stream *stream_adopt(struct reactor *reactor, int descriptor,
+                            const struct stream_events *events, void *owner)
+{
+    struct stream *stream = create(reactor, events, owner);
+
+    if (!stream) {
+        close(descriptor);
+    } else if (take_socket(stream, descriptor) < 0) {
+        stream_close(stream);
+        return NULL;
+    }
+    return stream;
+}
+
+static void on_dialled(void *context, int result, const char *reason)
+{
+    struct stream *stream = context;
+
+    stream->dial = NULL;
+    if (result >= 0)
+        result = take_socket(stream, result);
+    if (result < 0) {
+        stream_fail(stream, result, reason);
+        return;
+    }
+    reactor_defer(stream->reactor, &stream->flush);
+    if (stream->tls)
+        decrypt(stream, (struct slice){0});
+    else if (stream->events->connected)
+        stream->events->connected(stream->owner);
+}
+
+struct stream *stream_connect(struct reactor *reactor, const struct endpoint *endpoint,
+                              struct tls_client *tls, const struct stream_events *events,
+                              void *owner)
+{
+    struct stream *stream = create(reactor, events, owner);
+    if (!stream)
+        return NULL;
+
+    stream->tls = tls ? tls_session_connect(tls, endpoint->host) : NULL;
+    stream->dial = dial_start(reactor, endpoint, on_dialled, stream);
+    if (!stream->dial || (tls && !stream->tls)) {
+        stream_close(stream);
+        return NULL;
+    }
+    return stream;
+}
+
+void stream_set_owner(struct stream *stream, const struct stream_events *events, void *owner)
+{
+    stream->events = events;
+    stream->owner = owner;
+}
+
+bool stream_accept_tls(struct stream *stream, struct tls_server *server, struct slice received)
+{
+    stream->tls = tls_session_accept(server);
+    buffer_append(&stream->early_handshake, received);
+    return stream->tls && !stream->early_handshake.failed;
+}
+
+bool stream_tls_was_resumed(const struct stream *stream)
+{
+    return stream->tls && tls_session_was_resumed(stream->tls);
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+    struct stream *stream = handle->data;
+
+    if (--stream->open_handles)
+        return;
+    tls_session_free(stream->tls);
+    buffer_free(&stream->early_handshake);
+    buffer_free(&stream->output);
+    free(stream);
+}
+
+void stream_close(struct stream *stream)
+{
+    if (!stream)
+        return;
+    stream->dead = true;
+    if (stream->dial)
+        dial_cancel(stream->dial);
+    reactor_cancel(stream->reactor, &stream->flush);
+    uv_close((uv_handle_t *)&stream->timer, on_handle_closed);
+    uv_close((uv_handle_t *)&stream->socket, on_handle_closed);
+}
