@@ -40,6 +40,7 @@ enum problem {
     PROBLEM_UNTRUSTED_PROXY,
     PROBLEM_NEEDS_HTTPS,
     PROBLEM_LIMITER_UNAVAILABLE,
+    PROBLEM_INCOMPLETE_CALL, /* to a `decide` listener */
     /* Those below are found outside the gate, and come through gate_fail(). */
     PROBLEM_MALFORMED,            /* 400 */
     PROBLEM_SLOW_REQUEST,         /* 408 */
