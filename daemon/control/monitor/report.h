@@ -1,28 +1,27 @@
 /* What the daemon has seen, as JSON for the control socket and the status page.
  *
- * For the main thread. The caller frees each result with cJSON_Delete(); NULL without memory.
- * docs/monitoring.md describes the fields. */
+ * For the main thread. Each function writes members into an object that the caller has opened.
+ * docs/monitoring.md describes them. */
 #pragma once
 
-#include <cjson/cJSON.h>
-
+#include "base/json_writer.h"
 #include "control/control.h"
 
-/* Requests since the start: { "passed", "refused", "shadowed", "refusals": { problem: count } }. */
-cJSON *report_totals(const struct daemon_view *daemon);
+/* Requests since the start: "passed", "refused", "shadowed", "refusals": { reason: count }. */
+void report_totals(const struct daemon_view *daemon, struct json_writer *json);
 
-/* Both layers, the routes and the store. It names no account, key or address. */
-cJSON *report_overview(const struct daemon_view *daemon);
+/* Both layers, the routes and the store. It names no account, key, address or server. */
+void report_overview(const struct daemon_view *daemon, struct json_writer *json);
 
 /* The overview, with the heaviest accounts, addresses and dropped sources of late. */
-cJSON *report_top(const struct daemon_view *daemon);
+void report_top(const struct daemon_view *daemon, struct json_writer *json);
 
 /* Who would have been refused but for `shadow`, most often first:
- * { "since", "requests", "would_refuse", "unlisted",
+ *   "since", "requests", "would_refuse", "unlisted",
  *   "limits": [{ "route", "reason", "limit", "count" }],
- *   "callers": [{ "kind", "caller", "plan", "route", "reason", "limit", "count", "last" }] }
- * `kind` is "account", "key" or "address", and times are seconds since the UTC epoch. */
-cJSON *report_shadow(const struct daemon_view *daemon);
+ *   "callers": [{ "kind", "caller", "plan", "route", "reason", "limit", "count", "last" }]
+ * `kind` is "account", "key" or "address". Times are in RFC 3339, and what is absent is null. */
+void report_shadow(const struct daemon_view *daemon, struct json_writer *json);
 
 /* Empties that report, as after a change of limits. */
 void report_reset_shadow(const struct daemon_view *daemon);
