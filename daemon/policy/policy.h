@@ -13,13 +13,20 @@
 #define POLICY_LIMITS_MAX 8        /* on one plan, and on one route */
 #define POLICY_PLAN_HEADERS_MAX 32 /* different names, over all plans */
 #define POLICY_NAME_MAX 64         /* bytes in the name of a limit or plan */
+#define POLICY_COUNTER_MAX (POLICY_NAME_MAX + 9)
 #define POLICY_KERNEL_LIMITS 4
+#define POLICY_PLANS_MAX 1000
+#define POLICY_ROUTES_MAX 10000
+#define POLICY_UPSTREAMS_MAX 1000       /* different lists of servers on routes */
+#define POLICY_PREFIXES_MAX 100000      /* in `allow`, and in `trusted_proxies` */
+#define POLICY_FILE_BYTES_MAX (8 << 20) /* the configuration, and each file that it names */
+#define POLICY_WARNINGS_MAX 16
 
 enum limit_per { PER_ADDRESS, PER_KEY, PER_ACCOUNT, PER_HEADER, PER_ALL };
 
 struct limit {
     struct slice name;
-    struct slice counter; /* the name that its counters are stored under */
+    struct slice counter; /* what its counters are stored under: mostly the name, in lower case */
     enum limit_per per;
     struct slice header; /* for PER_HEADER */
     struct limit_rule rule;
@@ -188,6 +195,7 @@ struct policy {
 
     const struct plan *plans;
     size_t plan_count;
+    const struct plan *const *plans_by_name;
     const struct plan *guest;              /* or NULL */
     const struct slice *plan_header_names; /* over all plans, each once */
     size_t plan_header_name_count;
@@ -199,6 +207,10 @@ struct policy {
     struct limit rejections;
     struct escalation_policy escalate;
     struct kernel_policy kernel;
+
+    /* Lines for the log, about what is allowed but can hardly be meant. */
+    const char *warnings[POLICY_WARNINGS_MAX];
+    size_t warning_count;
 };
 
 struct policy_source {
@@ -228,7 +240,13 @@ void policy_release(const struct policy *policy);
 void policy_list_restart_fields(const struct policy *running, const struct policy *loaded,
                                 struct buffer *names);
 
-/* NULL if the file has no such plan. */
+/* NULL if the file has no such plan, in any case. */
 const struct plan *policy_find_plan(const struct policy *policy, struct slice name);
+
+/* Orders names as policy_find_plan() needs: by length, then without regard to case. */
+int policy_compare_names(struct slice a, struct slice b);
+
+/* Sorts `prefixes` and drops those that others contain. The set points into them. */
+struct prefix_set prefix_set_make(struct prefix *prefixes, size_t count);
 
 bool prefix_set_contains(const struct prefix_set *set, const struct address *address);

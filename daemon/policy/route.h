@@ -10,7 +10,7 @@ int route_find(const struct route_table *table, struct slice method, struct slic
                struct slice target, const struct route **route);
 
 /* Finds the next parameter called `name` in `*query`, which is what follows the "?", and moves
- * past it. Names are compared decoded. The value is left as it was sent. */
+ * past it. Names are compared decoded, in any case. The value is left as it was sent. */
 bool query_next(struct slice *query, struct slice name, struct slice *value);
 
 /* Decodes escapes and "+" into `decoded`, which has room for `value.length` bytes. */
