@@ -21,3 +21,13 @@ void activity_destroy(struct activity *activity);
 /* For one worker's thread alone. The activity owns it. */
 struct activity_recorder *activity_recorder(struct activity *activity, unsigned worker);
 void activity_record(struct activity_recorder *recorder, const struct verdict *verdict);
+
+/* What the reports and the metrics read, on the main thread. */
+struct activity_records {
+    struct totals *totals;
+    struct callers *callers;
+    struct shadow *shadow;
+    struct refusal_log *refusal_log;
+};
+
+const struct activity_records *activity_records(const struct activity *activity);
