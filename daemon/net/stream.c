@@ -19,6 +19,18 @@ const char *stream_failure(const struct stream *stream)
     return stream->failure ? stream->failure : "timed out";
 }
 
+bool stream_is_usable(const struct stream *stream)
+{
+    return !stream->dead;
+}
+
+void stream_reset_on_close(struct stream *stream)
+{
+    const struct linger no_time = {.l_onoff = 1};
+
+    setsockopt(stream->descriptor, SOL_SOCKET, SO_LINGER, &no_time, sizeof no_time);
+}
+
 static void hear_end(struct stream *stream)
 {
     if (stream->peer_ended)

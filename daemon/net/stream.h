@@ -65,6 +65,12 @@ void stream_set_deadline(struct stream *stream, uint64_t after_ms);
 /* Fails the stream with -ETIME if output waits this long while the peer takes none of it. */
 void stream_set_send_timeout(struct stream *stream, uint32_t timeout_ms);
 
+/* False once it has failed, which tells a time-out in the kernel from the deadline. */
+bool stream_is_usable(const struct stream *stream);
+
+/* Makes its closing reach the peer as an error, and frees at once what the kernel holds for it. */
+void stream_reset_on_close(struct stream *stream);
+
 /* Valid during `failed`. */
 const char *stream_failure(const struct stream *stream);
 

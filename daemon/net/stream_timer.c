@@ -59,8 +59,7 @@ static void on_alarm(uv_timer_t *timer)
     if (stream->stall_check_ms && stream->stall_check_ms <= now_ms) {
         if (unsent_bytes(stream) >= stream->unsent_at_last_check) {
             /* An orderly close would leave the kernel holding the output for minutes more. */
-            setsockopt(stream->descriptor, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
-                       sizeof(struct linger));
+            stream_reset_on_close(stream);
             stream_fail(stream, -ETIME, "the peer stopped reading");
             return;
         }
