@@ -1,5 +1,7 @@
 #include "gate/allowance.h"
 
+#include <math.h>
+
 #include "store/admin.h"
 
 struct limit_rule allowance_override(const struct limit *limit,
@@ -46,7 +48,7 @@ void allowance_resolve(struct allowance *allowance, struct store_session *sessio
     allowance->rule = count ? allowance_override(limit, overrides, count) : limit->rule;
 }
 
-static struct subject subject_of_client(const struct address *client)
+struct subject allowance_address_subject(const struct address *client)
 {
     return (struct subject){.kind = SUBJECT_ADDRESS,
                             .id = {(const char *)client, client ? sizeof *client : 0}};
@@ -63,12 +65,12 @@ struct subject allowance_subject(const struct limit *limit, const struct caller 
     if ((limit->per == PER_KEY || limit->per == PER_ACCOUNT) && caller->key)
         return (struct subject){
             SUBJECT_KEY, {(const char *)caller->key, sizeof *caller->key}, caller->account};
-    return subject_of_client(caller->client);
+    return allowance_address_subject(caller->client);
 }
 
 struct counter_name allowance_escalation_counter(const struct address *client)
 {
-    return (struct counter_name){SLICE("!escalation"), subject_of_client(client)};
+    return (struct counter_name){SLICE("!escalation"), allowance_address_subject(client)};
 }
 
 struct listing {
@@ -139,11 +141,14 @@ struct peak_search {
     struct allowance_peak peak;
 };
 
+double allowance_rate_per_s(struct rate rate)
+{
+    return (double)rate.count / (rate.period_s == RATE_MONTH ? 28 * 86400 : rate.period_s);
+}
+
 static void raise_peak(struct allowance_peak *peak, struct limit_rule rule)
 {
-    uint64_t period_s = rule.rate.period_s == RATE_MONTH ? 28 * 86400 : rule.rate.period_s;
-
-    peak->per_s = MAX(peak->per_s, (uint32_t)((rule.rate.count + period_s - 1) / period_s));
+    peak->per_s = MAX(peak->per_s, (uint32_t)ceil(allowance_rate_per_s(rule.rate)));
     peak->burst = MAX(peak->burst, rule.size);
 }
 

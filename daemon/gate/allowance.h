@@ -37,6 +37,7 @@ void allowance_resolve(struct allowance *allowance, struct store_session *sessio
 
 /* Whom a limit counts, for a caller who lacks any header that it names. Points into the caller. */
 struct subject allowance_subject(const struct limit *limit, const struct caller *caller);
+struct subject allowance_address_subject(const struct address *client);
 
 /* What it is shown lasts as long as the policy and the caller. */
 typedef void allowance_visitor(void *context, const struct allowance *allowance);
@@ -49,6 +50,9 @@ void allowance_visit(const struct policy *policy, struct store_session *session,
 
 /* The counter of an address's refusals. Reset it with the others, and when a ban is lifted. */
 struct counter_name allowance_escalation_counter(const struct address *client);
+
+/* A month is taken at its shortest. */
+double allowance_rate_per_s(struct rate rate);
 
 struct allowance_peak {
     uint32_t per_s;
