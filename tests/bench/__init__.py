@@ -1,0 +1,1 @@
+"""The benchmarks. A row is a module in rows/ with `run(bench: Bench) -> Iterator[Figure]`."""

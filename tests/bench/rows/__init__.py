@@ -1,0 +1,1 @@
+"""One module for each row. `make bench ROWS=NAME` runs one alone."""
