@@ -12,6 +12,9 @@
  */
 enum { SEEN_MAX = 32, DOUBTFUL_MAX = 8 };
 
+/* Bounds the work of reading one path again in other ways. */
+enum { REREAD_BYTES_MAX = 64 * 1024 };
+
 struct candidate {
     struct candidate *next; /* in file order */
     const struct route *route;
@@ -108,32 +111,44 @@ static void note_parameter(struct search *search, const struct node *node, bool 
         seen->items[seen->count++] = (struct sighting){node, is_certain};
 }
 
-/* Some servers trim a name or value, or cut it at a NUL, and to some "a[]" is "a". */
+/* Some servers trim a name or value, or cut it at a NUL. To PHP, "a.b[]" is "a_b". */
+static const struct node *find_loosely(const struct route_table *table, const struct node *parent,
+                                       char *bytes, size_t length)
+{
+    struct slice text = {bytes, length};
+
+    text = slice_cut(&text, '\0');
+    text = slice_trim(slice_cut(&text, '['));
+
+    const struct node *node = find_child(table, parent, text);
+    if (node || parent != &table->parameters)
+        return node;
+    for (size_t i = 0; i < length; i++)
+        if (bytes[i] == '.' || bytes[i] == ' ')
+            bytes[i] = '_';
+    return find_child(table, parent, text);
+}
+
 static const struct node *find_decoded(const struct search *search, const struct node *parent,
                                        struct slice sent, bool *is_certain)
 {
     char bytes[ROUTE_QUERY_BYTES_MAX + 1];
-    struct slice text = {bytes, 0};
-    bool is_exact = true;
+    size_t length = 0;
 
-    while (sent.length && text.length < sizeof bytes) {
+    while (sent.length && length < sizeof bytes) {
         char byte = query_take_byte(&sent);
 
-        if (byte == ' ' && text.length == 0)
-            is_exact = false;
+        if (byte == ' ' && length == 0)
+            *is_certain = false;
         else
-            bytes[text.length++] = byte;
+            bytes[length++] = byte;
     }
 
-    const struct node *node = find_child(search->table, parent, text);
-    if (!node) {
-        struct slice whole = slice_cut(&text, '\0');
-
-        node = find_child(search->table, parent, slice_trim(slice_cut(&whole, '[')));
-        is_exact = false;
-    }
-    *is_certain = *is_certain && is_exact;
-    return node;
+    const struct node *node = find_child(search->table, parent, (struct slice){bytes, length});
+    if (node)
+        return node;
+    *is_certain = false;
+    return find_loosely(search->table, parent, bytes, length);
 }
 
 static void read_parameter(struct search *search, struct slice sent, bool is_certain)
@@ -299,10 +314,12 @@ int route_find(const struct route_table *table, struct slice method, struct slic
     search_path(&search, &chosen);
 
     unsigned habits = search.path.habits;
+    size_t reread_bytes = 0;
     for (unsigned reading = habits; reading; reading = (reading - 1) & habits) {
         if (!is_possible(reading))
             continue;
-        if (!path_read(target, reading, &search.path))
+        reread_bytes += target.length - search.path.query.length;
+        if (reread_bytes > REREAD_BYTES_MAX || !path_read(target, reading, &search.path))
             return -EINVAL;
         search_path(&search, &chosen);
     }
