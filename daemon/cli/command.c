@@ -40,7 +40,7 @@ const struct command commands[] = {
      .run = run_call, "GET", "/v1/status", .view = view_status},
     {"top", NULL, "", "Watch what passes, is refused and is dropped, and who causes it",
      "With --json, or into a pipe, it prints one frame.", "sluicectl top",
-     .run = run_top, "GET", "/v1/top"},
+     .run = run_top},
     {"reload", NULL, "", "Load the configuration again",
      "Counters and connections are kept, and a file with an error changes nothing. It names the "
      "changes that take a restart, and the overrides that hide a value in the file.",

@@ -156,11 +156,12 @@ int help_print_manual(UNUSED const struct invocation *invocation, UNUSED struct 
 {
     CLEANUP(buffer_free) struct buffer page = {0};
 
-    buffer_append(&page, SLICE(".TH SLUICECTL 1 \"\" \"Sluice " SLUICE_VERSION "\"\n.nh\n.ad l\n"
-                               ".SH NAME\nsluicectl - " PURPOSE "\n"
-                               ".SH SYNOPSIS\n\\fBsluicectl\\fR [--socket PATH] [--json] [COMMAND]\n"
-                               ".SH DESCRIPTION\nA change that has been acknowledged is durable, "
-                               "and applies to the next request.\n.SH COMMANDS\n"));
+    buffer_append(&page,
+                  SLICE(".TH SLUICECTL 1 \"\" \"Sluice " SLUICE_VERSION "\"\n.nh\n.ad l\n"
+                        ".SH NAME\nsluicectl - " PURPOSE "\n"
+                        ".SH SYNOPSIS\n\\fBsluicectl\\fR [--socket PATH] [--json] [COMMAND]\n"
+                        ".SH DESCRIPTION\nA change that has been acknowledged is durable, "
+                        "and applies to the next request.\n.SH COMMANDS\n"));
     for (size_t i = 0; i < command_count; i++)
         append_manual_entry(&page, &commands[i]);
     buffer_append(&page, SLICE(".SH OPTIONS\n"));

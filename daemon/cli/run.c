@@ -80,7 +80,8 @@ static int read_pages(const struct command *command, struct client *client, stru
         page = NULL;
 
         const struct client_request call = {"GET", .target = buffer_string(&target)};
-        int result = call.target ? client_call(client, &call, &page, error) : error_no_memory(error);
+        int result =
+            call.target ? client_call(client, &call, &page, error) : error_no_memory(error);
         if (result != 0)
             return result;
         cJSON_ArrayForEach (item, cJSON_GetObjectItem(page, listing->list)) {
@@ -172,7 +173,7 @@ int run_import(const struct invocation *invocation, struct client *client, struc
     return print_reply(command, client, reply, error);
 }
 
-int run_top(const struct invocation *invocation, struct client *client, struct error *error)
+int run_top(UNUSED const struct invocation *invocation, struct client *client, struct error *error)
 {
-    return top_run(&client->socket, invocation->command->path, client->json, error);
+    return top_run(client, error);
 }

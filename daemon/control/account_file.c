@@ -142,7 +142,8 @@ static int note_name(struct account_file *file, struct table *seen, struct table
             continue;
         if (slice_equal_fold(slice_of(first->plan), slice_of(record->plan)))
             return 0;
-        return error_set(error, EINVAL, "line %zu: \"%s\" is on \"%s\" here, and \"%s\" on line %zu",
+        return error_set(error, EINVAL,
+                         "line %zu: \"%s\" is on \"%s\" here, and \"%s\" on line %zu",
                          file->line_numbers[index], record->name, record->plan, first->plan,
                          file->line_numbers[node - nodes]);
     }

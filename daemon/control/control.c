@@ -16,8 +16,8 @@ static const struct failure {
     unsigned status;
     const char *code;
 } failures[] = {
-    {EINVAL, 400, "invalid"}, {ENOENT, 404, "not_found"}, {ENOTSUP, 405, "method_not_allowed"},
-    {EEXIST, 409, "conflict"}, {EFBIG, 413, "too_large"}, {ENOSPC, 507, "full"},
+    {EINVAL, 400, "invalid"},  {ENOENT, 404, "not_found"}, {ENOTSUP, 405, "method_not_allowed"},
+    {EEXIST, 409, "conflict"}, {EFBIG, 413, "too_large"},  {ENOSPC, 507, "full"},
     {EBUSY, 503, "busy"},      {0, 503, "unavailable"},
 };
 
@@ -59,8 +59,9 @@ static void answer(struct service_call *request, unsigned status, struct slice b
 
 static void answer_no_memory(struct service_call *request)
 {
-    answer(request, 503, SLICE("{\"error\":{\"code\":\"unavailable\","
-                               "\"message\":\"out of memory\"}}\n"));
+    answer(request, 503,
+           SLICE("{\"error\":{\"code\":\"unavailable\","
+                 "\"message\":\"out of memory\"}}\n"));
 }
 
 static unsigned write_failure(struct call *call, int result)
@@ -141,9 +142,9 @@ static void join_lane(struct job *job)
     struct lane *lane = &control->lanes[job->endpoint->lane];
 
     if (lane->length == lane_length_max[job->endpoint->lane]) {
-        finish(&job->call, error_set(&job->call.error, EBUSY,
-                                     "%zu such commands are under way; try again when they end",
-                                     lane->length));
+        finish(&job->call,
+               error_set(&job->call.error, EBUSY,
+                         "%zu such commands are under way; try again when they end", lane->length));
         return;
     }
     TAILQ_INSERT_TAIL(&lane->jobs, job, link);

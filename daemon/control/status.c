@@ -150,8 +150,7 @@ int status_reload(struct call *call)
     CLEANUP(buffer_free) struct buffer fields = {0};
 
     if (daemon->reload(daemon->context, &fields, &call->error) != 0)
-        return error_set(&call->error, EINVAL, "%s (nothing was changed)",
-                         call->error.text);
+        return error_set(&call->error, EINVAL, "%s (nothing was changed)", call->error.text);
     policy_release(call->policy);
     call->policy = policy_retain(daemon->policy);
 
