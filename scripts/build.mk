@@ -1,3 +1,11 @@
+# `make run [PORT=8080]` starts a demonstration.
+
+.PHONY: run
+run:
+	@scripts/install-packages build run
+	@+$(SUBMAKE) MODE=release all
+	@SLUICE_BUILD=build PYTHONPATH=tests exec /usr/bin/python3 -B scripts/demo.py $(PORT)
+
 # `make lint` checks the tree, and `make lint FILES="a.c b.py"` only those files.
 # Each file has a stamp, so a second run checks only what changed.
 
@@ -7,7 +15,8 @@ TREE = $(shell find .ci bpf daemon examples include packaging scripts tests -typ
 
 .PHONY: lint lint-files
 lint:
-	@$(SUBMAKE) MODE=asan --keep-going lint-files
+	@scripts/install-packages build lint
+	@+$(SUBMAKE) MODE=asan --keep-going lint-files
 	@echo "lint: clean"
 
 ifneq ($(filter lint-files,$(MAKECMDGOALS)),)

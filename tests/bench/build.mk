@@ -5,7 +5,7 @@
 .PHONY: bench bench-programs
 bench:
 	@scripts/install-packages build bench
-	@$(SUBMAKE) MODE=release all bench-programs
+	@+$(SUBMAKE) MODE=release all bench-programs
 	@SLUICE_BUILD=build PYTHONPATH=tests /usr/bin/python3 -B -m bench $(if $(QUICK),--quick) $(ROWS)
 
 bench-programs: $(patsubst tests/bench/programs/%.c,$(OUT)/bench/%,$(wildcard tests/bench/programs/*.c))

@@ -55,7 +55,7 @@ def _machine() -> str:
 def save(row: str, figures: Sequence[Figure], quick: bool) -> None:
     measured = {"row": row, "quick": quick, "time": time.strftime("%F %T UTC", time.gmtime())}
     records = [
-        {**measured, **vars(figure), "target": figure.verdict and vars(figure.verdict)}
+        measured | vars(figure) | {"target": figure.verdict and vars(figure.verdict)}
         for figure in figures
     ]
     (FOLDER / "rows").mkdir(parents=True, exist_ok=True)

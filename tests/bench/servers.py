@@ -56,7 +56,7 @@ def relaying_floor(bench: Bench, behind: Server) -> Server:
 
 def fill_in(template: str, folder: Path, values: Mapping[str, object]) -> Path:
     """Copies a file of peers/ into `folder`, with values for each @name@, and for @folder@."""
-    known = {"folder": folder, **values}
+    known = dict(values, folder=folder)
     text = re.sub(r"@(\w+)@", lambda match: str(known[match[1]]), (PEERS / template).read_text())
     (folder / template).write_text(text)
     return folder / template

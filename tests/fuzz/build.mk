@@ -12,7 +12,8 @@ $(OUT)/tests/fuzz/%_fuzz: $(OUT)/obj/tests/fuzz/%_fuzz.o $(FUZZ_MAIN) $(TEST_SUP
 
 .PHONY: fuzz replay-seeds
 fuzz:
-	@$(SUBMAKE) --output-sync=none MODE=fuzz $(addprefix fuzz/,$(or $(TARGET),$(FUZZ_NAMES)))
+	@scripts/install-packages build fuzz
+	@+$(SUBMAKE) --output-sync=none MODE=fuzz $(addprefix fuzz/,$(or $(TARGET),$(FUZZ_NAMES)))
 
 fuzz/%: $(OUT)/tests/fuzz/%_fuzz
 	@mkdir -p $(OUT)/corpus/$* $(OUT)/faults
