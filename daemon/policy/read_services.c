@@ -6,17 +6,27 @@
 
 enum { SENTINELS_MAX = 16, INTERFACES_MAX = 16, PORTS_MAX = 64, REDIS_PREFIX_MAX = 64 };
 
+/* The store reads the rest of the URL. */
 static int read_redis_url(struct reader *reader, const cJSON *value, const struct field *field,
                           void *target)
 {
-    static const char *const schemes[] = {"redis://", "rediss://", "unix:", "redis+unix:"};
-    const char **url = target;
-    int result = read_string(reader, value, field, url);
+    CLEANUP(buffer_free) struct buffer absolute = {0};
+    struct slice url = {0};
+    int result = read_text(reader, value, field, &url);
+    struct slice rest = url;
 
-    for (size_t i = 0; result == 0 && i < COUNT_OF(schemes); i++)
-        if (strncasecmp(*url, schemes[i], strlen(schemes[i])) == 0)
-            return 0;
-    return result < 0 ? result : reader_refuse(reader, value, field, "a Redis URL");
+    if (result < 0)
+        return result;
+    if (slice_skip_fold(&rest, SLICE("unix:")) && rest.length) {
+        buffer_printf(&absolute, "unix:%s/%s", reader->folder, rest.data);
+        if (rest.data[0] != '/')
+            result = reader_keep_buffer(reader, &absolute, &url);
+    } else if (!slice_skip_fold(&rest, SLICE("redis://")) &&
+               !slice_skip_fold(&rest, SLICE("rediss://"))) {
+        return reader_refuse(reader, value, field, "a Redis URL");
+    }
+    *(const char **)target = url.data;
+    return result;
 }
 
 static int read_sentinels(struct reader *reader, const cJSON *value, const struct field *field,

@@ -61,7 +61,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     write_plain(slice_cut(&query, '?'), &plain);
     buffer_append(&plain, SLICE("?"));
     buffer_append(&plain, query);
-    if (route_find(policy->route_table, SLICE("GET"), host, buffer_slice(&plain), &plain_route) == 0)
+    if (route_find(policy->route_table, SLICE("GET"), host, buffer_slice(&plain), &plain_route) ==
+        0)
         assert(!plain_route || plain_route->auth == AUTH_NONE || plain_route == route);
 
     for (struct slice value; query_next(&query, SLICE("a"), &value);) {

@@ -16,7 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t count_again;
     struct error error;
 
-    if (prefix_list_parse((struct slice){(const char *)data, size}, &prefixes, &count, &error) < 0) {
+    if (prefix_list_parse((struct slice){(const char *)data, size}, &prefixes, &count, &error) <
+        0) {
         text_append_printable(&written, slice_of(error.text));
         assert(slice_equal(buffer_slice(&written), slice_of(error.text)));
         assert(strncmp(error.text, "line ", 5) == 0);

@@ -12,7 +12,8 @@
 
 int configuration_load(struct slice text, const struct policy **policy, struct error *error);
 
-/* Loads "{ FIELDS }", in which ' stands for ". The basics are added unless `fields` has 'listen'. */
+/* Loads "{ FIELDS }", in which ' stands for ". The basics are added unless `fields` has 'listen'.
+ */
 int configuration_load_fields(const char *fields, const struct policy **policy,
                               struct error *error);
 

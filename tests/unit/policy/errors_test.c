@@ -139,7 +139,8 @@ static const struct row errors[] = {
     {"'kernel': {'interfaces': ['a', 'a']}", "kernel.interfaces: 'a' is repeated"},
     {"'kernel': {'interfaces': 'a, b'}", "kernel.interfaces: 'a, b' is not the name of one"},
     {"'kernel': {'ports': [65536]}", "kernel.ports[0]: 65536 is not a whole number from 1 to"},
-    {"'kernel': {'limits': {'newcomers': {'burst': 5}}}", "kernel.limits.newcomers: this limit has"},
+    {"'kernel': {'limits': {'newcomers': {'burst': 5}}}",
+     "kernel.limits.newcomers: this limit has"},
 };
 
 static const struct row warnings[] = {

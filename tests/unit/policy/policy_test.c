@@ -8,7 +8,8 @@
 
 #include "support/configuration.h"
 
-#define WINDOW(per, rate) "{'limits': {'x': {'per': '" per "', 'kind': 'fixed', 'rate': '" rate "'}}"
+#define WINDOW(per, rate)                                                                          \
+    "{'limits': {'x': {'per': '" per "', 'kind': 'fixed', 'rate': '" rate "'}}"
 #define PLAN(name, per, rate) "'" name "': " WINDOW(per, rate) "}"
 #define ROUTE(per, rate) "'routes': [" WINDOW(per, rate) ", 'match': '/'}]"
 #define BUCKET(path, burst)                                                                        \
@@ -24,7 +25,8 @@ static void the_examples_load_without_a_warning(UNUSED void **state)
         const struct policy *policy = NULL;
         struct error error;
 
-        assert_int_equal(policy_load(&(struct policy_source){.path = paths[i]}, &policy, &error), 0);
+        assert_int_equal(policy_load(&(struct policy_source){.path = paths[i]}, &policy, &error),
+                         0);
         assert_int_equal(policy->warning_count, 0);
         assert_int_equal(policy->state_dir[0], '/');
         assert_non_null(strstr(policy->state_dir, "/examples/state"));
@@ -205,9 +207,9 @@ static void a_shared_bucket_holds_the_largest_burst(UNUSED void **state)
 
 static void a_limit_that_is_not_charged_puts_no_cap_on_cost(UNUSED void **state)
 {
-    const struct policy *policy =
-        configuration_of("'plans': {" PLAN("a", "key", "5/min") "}, 'routes': [{'match': '/', "
-                         "'auth': 'required', 'cost': 6, 'charge': []}]");
+    const struct policy *policy = configuration_of(
+        "'plans': {" PLAN("a", "key", "5/min") "}, 'routes': [{'match': '/', "
+                                               "'auth': 'required', 'cost': 6, 'charge': []}]");
 
     assert_false(policy->routes[0].charges_all);
     policy_release(policy);

@@ -47,16 +47,19 @@ static void check(const char *fields, const struct request *rows, size_t count)
 #define CHECK(routes, ...)                                                                         \
     check("'routes': [" routes "]", (const struct request[]){__VA_ARGS__},                         \
           COUNT_OF(((const struct request[]){__VA_ARGS__})))
-#define TAKES(sent, ...) {.target = (sent), .label = __VA_ARGS__}
+#define TAKES(sent, ...)                                                                           \
+    {                                                                                              \
+        .target = (sent), .label = __VA_ARGS__                                                     \
+    }
 
 static void every_spelling_of_a_path_finds_its_route(UNUSED void **state)
 {
     static const char *const spellings[] = {
-        "/api/unlock",      "/api/unlock/",       "//api//unlock",     "/API/Unlock",
-        "/api/%75nlock",    "/api/%55nloc%6B",    "/api/unlock?x=1",   "/api/unlock?/../\\%",
-        "/api%2Funlock",    "/%2fapi/unlock%2F",  "/api/unlock;x=1",   "/api;v=1/unlock",
-        "/;/api/unlock",    "/api/unlock%3Bx",    "/api/unlock;x/y",   "/api%2Funlock;x%2Fy",
-        "/api;x%2Funlock",  "/api/unlock%20",     "/api/%09unlock%0a", "/api/unloc%E2%84%AA",
+        "/api/unlock",     "/api/unlock/",      "//api//unlock",     "/API/Unlock",
+        "/api/%75nlock",   "/api/%55nloc%6B",   "/api/unlock?x=1",   "/api/unlock?/../\\%",
+        "/api%2Funlock",   "/%2fapi/unlock%2F", "/api/unlock;x=1",   "/api;v=1/unlock",
+        "/;/api/unlock",   "/api/unlock%3Bx",   "/api/unlock;x/y",   "/api%2Funlock;x%2Fy",
+        "/api;x%2Funlock", "/api/unlock%20",    "/api/%09unlock%0a", "/api/unloc%E2%84%AA",
     };
     /* The catch-all guards nothing, so it must never win. */
     const struct policy *policy =
@@ -179,9 +182,9 @@ static void padding_hides_nothing(UNUSED void **state)
     static const struct {
         const char *start, *part, *end, *label;
     } rows[] = {
-        {"/a", "/", "b", "/a/b"},        {"/a/b", "%20", "", "/a/b"},
-        {"/a/", "%20", "b", "/a/b"},     {"/a/b", "%62", "", NONE},
-        {"/v1", "/x", "", "/v1/**"},     {"/v1", "/x", "/%2e%2e", REFUSED},
+        {"/a", "/", "b", "/a/b"},         {"/a/b", "%20", "", "/a/b"},
+        {"/a/", "%20", "b", "/a/b"},      {"/a/b", "%62", "", NONE},
+        {"/v1", "/x", "", "/v1/**"},      {"/v1", "/x", "/%2e%2e", REFUSED},
         {"/q?", "x=1&", "a=1", "/q?a=1"}, {"/v1/", "%2F;%20x", "", REFUSED},
     };
     CLEANUP(buffer_free) struct buffer text = {0};
