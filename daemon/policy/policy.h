@@ -189,8 +189,8 @@ struct policy {
     const struct slice *cors_origins; /* in lower case; "*" is any */
     size_t cors_origin_count;
     bool shadow;
-    struct http_policy http;
     uint32_t max_counters;
+    struct http_policy http;
     const char *refusal_log; /* a path, "-" for stderr, or NULL */
 
     const struct plan *plans;

@@ -134,7 +134,7 @@ static int name_quota_header(struct reader *reader, const char *start, struct sl
 
     buffer_append(&text, slice_of(start));
     for (size_t i = 0; i < name.length; i++) {
-        char next = is_token((struct slice){name.data + i, 1}) ? name.data[i] : (char)'-';
+        int next = is_token((struct slice){name.data + i, 1}) ? (uint8_t)name.data[i] : '-';
 
         previous = (char)(previous == '-' ? toupper(next) : next);
         buffer_append(&text, (struct slice){&previous, 1});

@@ -12,8 +12,7 @@ static void lists_read_the_same_however_they_were_saved(UNUSED void **state)
 {
     static const char *const texts[] = {
         "192.0.2.0/24\n2001:db8::1\n",
-        "\xef\xbb\xbf"
-        "192.0.2.0/24\r\n\r\n\t2001:DB8::1  ",
+        "\ufeff192.0.2.0/24\r\n\r\n\t2001:DB8::1  ",
         "; header\n192.0.2.0/24 ; listed\n# more\n2001:db8::1// one host\n",
         "# old line ends\r192.0.2.9/24\r2001:db8::1\r",
     };

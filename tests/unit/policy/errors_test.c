@@ -211,8 +211,8 @@ static void no_error_shows_a_secret(UNUSED void **state)
         "'redis': {'cluster': 'redis://:hunter2@a'}",
         "'redis': {'on_failure': 'redis://:hunter2@a'}",
         "'keys': {'lookup': 'https://me:hunter2@a/key'}",
-        HEADERS("'Authorization': 'hunter2\\nx'"),
-        LISTENER("'tls': {'cert': 'cert.pem', 'key': '-----BEGIN PRIVATE KEY-----hunter2'}"),
+        "'plans': {'pro': {'upstream_headers': {'Authorization': 'hunter2\\nx'}}}",
+        "'listen': {'address': 'a:1', 'tls': {'cert': 'cert.pem', 'key': '-----BEGIN hunter2'}}",
     };
 
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
