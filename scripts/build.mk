@@ -21,7 +21,7 @@ lint:
 
 ifneq ($(filter lint-files,$(MAKECMDGOALS)),)
 FILES ?= $(TREE)
-LINTED := $(patsubst $(CURDIR)/%,%,$(abspath $(FILES)))
+LINTED := $(sort $(patsubst $(CURDIR)/%,%,$(abspath $(wildcard $(FILES)))))
 with_first_line = $(shell awk 'FNR == 1 && /$(1)/ { print FILENAME } { nextfile }' $(LINTED))
 SHELL_FILES := $(sort $(filter %.sh,$(LINTED)) $(call with_first_line,^#!.*sh$$))
 PYTHON_FILES := $(sort $(filter %.py,$(LINTED)) $(call with_first_line,^#!.*python))

@@ -14,8 +14,6 @@ from bench.servers import Server
 from harness import Certificate, Config, Daemon, Namespace, free_address
 
 DESCRIPTORS = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 32768)
-# A proxied connection may take two descriptors.
-CONNECTIONS_MAX = DESCRIPTORS // 2 - 100
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ def sluice_daemon(bench: Bench, job: Job) -> tuple[Server, Daemon]:
         "listen": [listener],
         "upstream": [job.upstream.address],
         "workers": job.workers,
-        "http": {"max_connections_per_address": CONNECTIONS_MAX + 1000},
+        "http": {"max_connections_per_address": 12_000},
         "plans": {"pro": {"limits": {"links": limit}}},
         "routes": [{"match": "/v1/**", "auth": "required"}],
     }
@@ -90,7 +88,6 @@ def haproxy(bench: Bench, job: Job) -> Server:
     if pair := job.certificate:
         (folder / "pair.pem").write_text(pair.cert.read_text() + pair.key.read_text())
     values = _values(job, address) | {
-        "connections": CONNECTIONS_MAX,
         "subject": "req.fhdr(x-api-key)" if job.per == "key" else "src",
         "subject_type": "string len 32" if job.per == "key" else "ip",
         "buffer": 65536 if job.large_bodies else 16384,

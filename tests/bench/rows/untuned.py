@@ -1,0 +1,62 @@
+"""Shapes of load that no target is set for."""
+
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from bench import servers
+from bench.contenders import DESCRIPTORS, Job, sluice_daemon, start_all
+from bench.figures import SLUICE, Figure, at_most
+from bench.frame import Bench
+from bench.load import CPU_UNIT, Load, cost_us, wrk
+
+
+def _compare(
+    bench: Bench, title: str, job: Job, generate: Callable[[str], Load], rounds: int = 5
+) -> Figure:
+    def measure(server: servers.Server) -> float:
+        return cost_us([server.pid], lambda: generate(server.url()))
+
+    with bench.scope() as scope:
+        return Figure(title, CPU_UNIT, scope.alternate(start_all(scope, job), measure, rounds))
+
+
+def _latency(bench: Bench, job: Job) -> Figure:
+    with bench.scope() as scope:
+        samples = scope.alternate(
+            start_all(scope, job), lambda server: wrk(server.url(), 0.3, 1).p50_us, rounds=5
+        )
+    return Figure("One connection: the median wait for an answer", "µs", samples)
+
+
+def _reloads(bench: Bench, job: Job) -> Iterator[Figure]:
+    server, daemon = sluice_daemon(bench, job)
+    times_ms = []
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(wrk, server.url(), bench.pick(3, 1))
+        while not running.done():
+            started = time.monotonic()
+            daemon.reload()
+            times_ms.append(1000 * (time.monotonic() - started))
+            time.sleep(0.1)
+    load = running.result()
+    yield Figure("`sluicectl reload` under full load", "ms", {SLUICE: times_ms})
+    title = f"Requests that failed, of {load.requests:,}, during {len(times_ms)} reloads"
+    yield Figure(title, "requests", {SLUICE: [load.refused + load.errors]}, at_most(0))
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    job = Job(servers.upstream(bench))
+    yield _compare(bench, "One connection", job, lambda url: wrk(url, 0.3, 1))
+    yield _latency(bench, job)
+    closing = ["Connection: close"]
+    yield _compare(bench, "A connection a request", job, lambda url: wrk(url, 0.3, 64, closing))
+    # Each may have an upstream connection beside it.
+    crowd = min(10_000, DESCRIPTORS // 2 - 100)
+    yield _compare(bench, f"{crowd:,} connections", job, lambda url: wrk(url, 2.5, crowd), rounds=2)
+    large = Job(servers.upstream(bench, body_bytes=1_000_000), large_bodies=True)
+    yield _compare(bench, "Replies of 1 MB", large, lambda url: wrk(url, 0.3, 16))
+    shared = Job(job.upstream, workers=2)
+    title = "Two workers, sharing the CPUs with the load"
+    yield _compare(bench, title, shared, lambda url: wrk(url, 0.3))
+    yield from _reloads(bench, job)
