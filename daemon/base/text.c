@@ -43,6 +43,16 @@ bool text_is_utf8(struct slice text)
     return true;
 }
 
+bool text_is_printable(struct slice text)
+{
+    for (size_t length; text.length; text = slice_after(text, length)) {
+        length = character_length(text);
+        if (length == 0 || control_code(text, length) >= 0)
+            return false;
+    }
+    return true;
+}
+
 struct slice text_skip_bom(struct slice text)
 {
     slice_skip_fold(&text, SLICE("\xef\xbb\xbf"));

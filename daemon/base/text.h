@@ -5,6 +5,9 @@
 
 bool text_is_utf8(struct slice text);
 
+/* Whether it is UTF-8 without a control character. */
+bool text_is_printable(struct slice text);
+
 /* Without the UTF-8 byte order mark that some editors put first. */
 struct slice text_skip_bom(struct slice text);
 

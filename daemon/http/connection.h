@@ -18,6 +18,7 @@ struct http_server {
 
     bool stopping;
     uint32_t stop_idle_ms;
+    uint64_t stop_began_ms;
     uint64_t stop_by_ms;
     uv_timer_t stop_timer;
     void (*stopped)(void *context);
@@ -54,6 +55,15 @@ bool connection_count_client(struct connection *connection);
 
 /* Says whether a request is under way. Only a connection without one is closed to make room. */
 void connection_set_serving(struct connection *connection, bool serving);
+
+/* Whether the server is stopping, and requests that were on their way have had time to arrive. */
+static inline bool connection_must_stop(const struct connection *connection)
+{
+    const struct http_server *server = connection->server;
+
+    return server->stopping &&
+           reactor_now_ms(server->reactor) - server->stop_began_ms >= server->stop_idle_ms;
+}
 
 /* How long the connection may take over a request's head. */
 uint32_t connection_header_timeout_ms(const struct connection *connection);

@@ -1,7 +1,8 @@
 /* One request and its response, as a server's handler sees them, over HTTP/1 or HTTP/2.
  *
  * The handler holds an exchange from `request` until it calls exchange_finish() or
- * exchange_abort(), or hears `lost`. No function here calls the handler back before it returns. */
+ * exchange_abort(), or hears `lost`. No function here calls the handler back before it returns,
+ * and the request's text stays readable until the handler returns to the reactor. */
 #pragma once
 
 #include "base/address.h"

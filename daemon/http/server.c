@@ -137,6 +137,7 @@ void http_server_stop(struct http_server *server, uint32_t idle_ms, uint32_t pat
         acceptor_stop(entrance->acceptor);
     server->stopping = true;
     server->stop_idle_ms = idle_ms;
+    server->stop_began_ms = now_ms;
     server->stop_by_ms = now_ms + patience_ms;
     server->stopped = stopped;
     wind_down_all(&server->waiting, now_ms);
