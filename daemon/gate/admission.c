@@ -122,7 +122,7 @@ static void judge_limits(struct passage *passage)
                              decision_refuser(bill->checks, bill->count));
             return;
         }
-        if (!verdict->refuser) {
+        if (!verdict->refuser && passage->progress.objection == PROBLEM_NONE) {
             verdict->shadowed = PROBLEM_OVER_LIMIT;
             verdict->refuser = bill->limits[i];
         }
@@ -214,7 +214,7 @@ static bool reject(struct passage *passage)
 
     if (!counts_rejections(passage))
         return stop(passage, rejection_of(passage));
-    if (key && !passage->inquiry.request.dry_run)
+    if (key && rejection_of(passage) == PROBLEM_UNAUTHORIZED && !passage->inquiry.request.dry_run)
         accepted_keys_forget(passage->gate->memory, key, &passage->client_prefix);
     return ask_about_rejections(passage, charging_mode(passage), hear_rejection);
 }

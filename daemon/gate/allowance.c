@@ -70,7 +70,7 @@ struct subject allowance_subject(const struct limit *limit, const struct caller 
 
 struct counter_name allowance_escalation_counter(const struct address *client)
 {
-    return (struct counter_name){SLICE("!escalation"), allowance_address_subject(client)};
+    return (struct counter_name){SLICE("@escalation"), allowance_address_subject(client)};
 }
 
 struct listing {
@@ -158,7 +158,7 @@ static void consider_limits(struct allowance_peak *peak, struct limit_list limit
     for (const struct limit *limit = limits.items; limit < limits.items + limits.count; limit++) {
         if (!override)
             raise_peak(peak, limit->rule);
-        else if (slice_equal(limit->name, override->limit))
+        else if (slice_equal_fold(limit->name, override->limit))
             raise_peak(peak, allowance_override(limit, &override->values, 1));
     }
 }
@@ -166,7 +166,7 @@ static void consider_limits(struct allowance_peak *peak, struct limit_list limit
 static bool covers(const struct override *override, enum override_scope scope, struct slice target)
 {
     return !override || override->scope == OVERRIDE_ACCOUNT ||
-           (override->scope == scope && slice_equal(override->target, target));
+           (override->scope == scope && slice_equal_fold(override->target, target));
 }
 
 /* Without an override, considers the file. */

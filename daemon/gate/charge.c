@@ -7,7 +7,7 @@
 bool charge_applies(const struct route *route, const struct limit *limit)
 {
     for (size_t i = 0; !route->charges_all && i < route->charge_count; i++)
-        if (slice_equal(route->charge[i], limit->name))
+        if (slice_equal_fold(route->charge[i], limit->name))
             return true;
     return route->charges_all;
 }
@@ -92,7 +92,7 @@ static const struct plan *most_generous_plan(const struct route *route)
 
 static bool move_to_preflight_counters(struct bill *bill, struct buffer *text)
 {
-    const struct slice mark = SLICE("!preflight ");
+    const struct slice mark = SLICE("@preflight@");
 
     buffer_restart(text);
     for (size_t i = 0; i < bill->count; i++) {

@@ -141,7 +141,7 @@ static void append_violated_policies(struct buffer *body, const struct verdict *
 
         for (size_t j = 0; listed && j < i; j++)
             listed = !is_violated(verdict, j) ||
-                     !slice_equal(verdict->limits[j]->name, verdict->limits[i]->name);
+                     !slice_equal_fold(verdict->limits[j]->name, verdict->limits[i]->name);
         if (!listed)
             continue;
         buffer_append(body, first ? SLICE("\"") : SLICE(",\""));
