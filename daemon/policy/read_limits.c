@@ -1,6 +1,7 @@
 /* The "limits" of a plan or a route. */
 #include <ctype.h>
 
+#include "base/text.h"
 #include "policy/sections.h"
 
 enum { STATUSES_MAX = 500, CODE_MAX = 64, MESSAGE_MAX = 512 };
@@ -46,9 +47,8 @@ static int read_code(struct reader *reader, const cJSON *value, const struct fie
     const struct slice *code = target;
     int result = read_text(reader, value, field, target);
 
-    for (size_t i = 0; result == 0 && i < code->length; i++)
-        if (iscntrl((uint8_t)code->data[i]))
-            return reader_refuse(reader, value, field, "a code on one line");
+    if (result == 0 && !text_is_printable(*code))
+        return reader_refuse(reader, value, field, "a code on one line");
     return result;
 }
 

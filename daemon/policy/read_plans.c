@@ -1,20 +1,12 @@
 /* The "plans" section. */
-#include <ctype.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "policy/sections.h"
 
 enum { HEADER_VALUE_MAX = 4096 };
 
 #define LARGEST_EXACT_NUMBER (UINT64_C(1) << 53)
-
-static bool has_controls(struct slice text)
-{
-    for (size_t i = 0; i < text.length; i++)
-        if (iscntrl((uint8_t)text.data[i]))
-            return true;
-    return false;
-}
 
 /* Headers that frame a message, describe one connection, or that Sluice writes itself. */
 static bool is_reserved(struct slice name)
@@ -70,7 +62,7 @@ static int read_header_value(struct reader *reader, const cJSON *value, struct s
         return reader_refuse(reader, value, &field, "a string");
 
     struct slice text = slice_trim(slice_of(value->valuestring));
-    if (has_controls(text) || text.length > HEADER_VALUE_MAX)
+    if (!text_is_printable(text) || text.length > HEADER_VALUE_MAX)
         return error_set(reader->error, EINVAL,
                          "a header's value is one line of at most %d bytes, without control "
                          "characters; write it like %s",
@@ -125,7 +117,7 @@ static int read_plan(struct reader *reader, const cJSON *value, UNUSED const str
     struct plan *plan = target;
     struct slice name = slice_trim(slice_of(value->string));
 
-    if (name.length == 0 || name.length > POLICY_NAME_MAX || has_controls(name))
+    if (name.length == 0 || name.length > POLICY_NAME_MAX || !text_is_printable(name))
         return error_set(reader->error, EINVAL,
                          "a plan's name has 1 to %d bytes, and no control characters; write it "
                          "like \"pro\"",

@@ -6,24 +6,19 @@
 
 enum { SENTINELS_MAX = 16, INTERFACES_MAX = 16, PORTS_MAX = 64, REDIS_PREFIX_MAX = 64 };
 
-/* The store reads the rest of the URL. */
+/* The store parses the URL. Only here is it known where a relative socket path starts. */
 static int read_redis_url(struct reader *reader, const cJSON *value, const struct field *field,
                           void *target)
 {
     CLEANUP(buffer_free) struct buffer absolute = {0};
     struct slice url = {0};
     int result = read_text(reader, value, field, &url);
-    struct slice rest = url;
+    struct slice path = url;
 
-    if (result < 0)
-        return result;
-    if (slice_skip_fold(&rest, SLICE("unix:")) && rest.length) {
-        buffer_printf(&absolute, "unix:%s/%s", reader->folder, rest.data);
-        if (rest.data[0] != '/')
-            result = reader_keep_buffer(reader, &absolute, &url);
-    } else if (!slice_skip_fold(&rest, SLICE("redis://")) &&
-               !slice_skip_fold(&rest, SLICE("rediss://"))) {
-        return reader_refuse(reader, value, field, "a Redis URL");
+    if (result == 0 && slice_skip_fold(&path, SLICE("unix:")) && path.length &&
+        path.data[0] != '/') {
+        buffer_printf(&absolute, "unix:%s/%s", reader->folder, path.data);
+        result = reader_keep_buffer(reader, &absolute, &url);
     }
     *(const char **)target = url.data;
     return result;
