@@ -72,3 +72,5 @@ build/lint/%.shell: %
 	@shellcheck --external-sources $<
 	@touch $@
 endif
+
+include packaging/build.mk

@@ -15,8 +15,9 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from harness import BUILD, ROOT, Daemon, Namespace, Network, Process, example
+from harness import BUILD, ROOT, Config, Daemon, Namespace, Network, Process, example
 from harness import free_port, is_listening, scratch_folder
+from harness.network import inside
 
 DEFAULT_PORT = 8080
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -92,7 +93,8 @@ def start_shortener(stack: ExitStack, host: Namespace | None) -> str:
     address = f"127.0.0.1:{port}"
     command = [*DETACHED, sys.executable, str(ROOT / "examples/shortener.py"), str(port)]
     log_path = stack.enter_context(scratch_folder()) / "shortener.log"
-    process = stack.enter_context(Process(host.command(*command) if host else command, log_path))
+    with inside(host):
+        process = stack.enter_context(Process(command, log_path))
     process.wait_until(lambda: is_listening(address, host), "the shortener")
     return address
 
@@ -102,7 +104,7 @@ def start(stack: ExitStack, wanted_port: int | None) -> tuple[Daemon, Network | 
     port = listener.getsockname()[1]
     network = stack.enter_context(Network()) if os.geteuid() == 0 else None
     host = network.server if network else None
-    config = example("tiers") | {
+    config: Config = example("tiers") | {
         "listen": [f"127.0.0.1:{port}"],
         "upstream": [start_shortener(stack, host)],
         "user": None,

@@ -13,7 +13,7 @@ from bench.load import KEY
 from bench.servers import Server
 from harness import Certificate, Config, Daemon, Namespace, free_address
 
-DESCRIPTORS = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 32768)
+DESCRIPTORS = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,6 @@ def nginx(bench: Bench, job: Job) -> Server:
     address = free_address(job.host)
     pair = job.certificate
     values = _values(job, address) | {
-        "descriptors": DESCRIPTORS,
         "subject": "$http_x_api_key" if job.per == "key" else "$binary_remote_addr",
         "burst": job.count - 1,
         "buffer": "64k; proxy_buffers 4 64k" if job.large_bodies else "4k",
