@@ -55,12 +55,12 @@ struct kernel;
 int kernel_open(const struct kernel_settings *settings, struct kernel **kernel,
                 struct error *error);
 
-/* A mask of 1 << CAP_… */
+/* A mask of 1 << CAP_…. It shrinks after kernel_attach() if the mode rules out TC. */
 uint64_t kernel_needed_capabilities(const struct kernel *kernel);
 
 /* Attaches to every interface, or to none. `inherited` holds what kernel_export_links() gave the
  * process that is being replaced; those links switch to our program without a gap. Takes over the
- * descriptors. */
+ * descriptors. Fill the lists first, so that every ban holds from the first packet. */
 int kernel_attach(struct kernel *kernel, const char *const *interfaces, size_t interface_count,
                   enum kernel_mode mode, const int *inherited, size_t inherited_count,
                   struct error *error);
@@ -70,6 +70,9 @@ size_t kernel_export_links(struct kernel *kernel, int descriptors[static KERNEL_
 
 /* After a successor has attached: stops tending the interfaces, and detaches nothing on closing. */
 void kernel_abandon(struct kernel *kernel);
+
+/* After a successor has failed and gone: puts our program back wherever it had put its own. */
+void kernel_take_back(struct kernel *kernel);
 
 /* Call a few times a second from one thread: follows interfaces that come back, and clock steps. */
 void kernel_tend(struct kernel *kernel);

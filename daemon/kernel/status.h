@@ -49,12 +49,12 @@ struct kernel_status {
     uint64_t would_drop_total;
 
     uint64_t bans, allows;         /* `allows` leaves out the file's exempt prefixes */
-    uint64_t listed, listed_max;   /* different prefixes on any list */
+    uint64_t listed, listed_max;   /* bans, allows and exempt prefixes */
     uint64_t buckets, buckets_max; /* those that are not full, estimated from a sample */
     uint64_t served, served_max;   /* addresses that are no newcomers, likewise */
     uint64_t evictions;            /* buckets that gave way to another before they were full */
     uint64_t memory_bytes;         /* of the kernel's, fixed at start-up */
-    uint64_t list_memory_bytes;    /* of the kernel's, about: it grows with `listed` */
+    uint64_t list_memory_bytes;    /* the part of that which `listed` entries occupy */
 };
 
 /* Takes well under a millisecond, whatever the load. */
@@ -62,7 +62,7 @@ void kernel_read_status(struct kernel *kernel, struct kernel_status *status);
 
 struct kernel_source {
     struct prefix client;
-    uint64_t dropped;            /* since start-up, estimated from a sample; in shadow, would be */
+    uint64_t dropped;            /* since it was last quiet for a minute; sampled in a flood */
     enum packet_outcome outcome; /* of its latest sampled drop */
 };
 
