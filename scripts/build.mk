@@ -6,12 +6,8 @@ run:
 	@+$(SUBMAKE) MODE=release all
 	@SLUICE_BUILD=build PYTHONPATH=tests exec /usr/bin/python3 -B scripts/demo.py $(PORT)
 
-# `make lint` checks the tree, and `make lint FILES="a.c b.py"` only those files.
+# `make lint` checks the tree, and `make lint FILES="a.c daemon/net"` only those.
 # Each file has a stamp, so a second run checks only what changed.
-
-TREE = $(shell find .ci bpf daemon examples include packaging scripts tests -type f \
-	-not -path '*/__pycache__/*' -not -path 'tests/fuzz/corpus/*' -not -path 'examples/state/*' \
-	2>/dev/null)
 
 .PHONY: lint lint-files
 lint:
@@ -20,8 +16,10 @@ lint:
 	@echo "lint: clean"
 
 ifneq ($(filter lint-files,$(MAKECMDGOALS)),)
-FILES ?= $(TREE)
-LINTED := $(sort $(patsubst $(CURDIR)/%,%,$(abspath $(wildcard $(FILES)))))
+FILES ?= .ci bpf daemon examples include packaging scripts tests
+LINTED := $(sort $(shell find $(patsubst $(CURDIR)/%,%,$(abspath $(FILES))) \
+	\( -name __pycache__ -o -name corpus -o -name state \) -prune -o -type f -print))
+$(if $(filter 0,$(.SHELLSTATUS)),,$(error FILES names something that is not there))
 with_first_line = $(shell awk 'FNR == 1 && /$(1)/ { print FILENAME } { nextfile }' $(LINTED))
 SHELL_FILES := $(sort $(filter %.sh,$(LINTED)) $(call with_first_line,^#!.*sh$$))
 PYTHON_FILES := $(sort $(filter %.py,$(LINTED)) $(call with_first_line,^#!.*python))
