@@ -123,7 +123,7 @@ const struct command commands[] = {
     {"usage", "reset", CALLER_SYNOPSIS, "Forget what a caller has used",
      "It resets all that usage show lists. It lifts no ban.",
      "sluicectl usage reset --account acme",
-     .one_of = CALLERS, .run = run_call, "DELETE", "/v1/usage", "reset {counters#counter}\n"},
+     .one_of = CALLERS, .run = run_call, "DELETE", "/v1/usage", "reset the usage of {limits#limit}\n"},
 
     {"ban", "add", "PREFIX " TERMS_SYNOPSIS, "Ban an address or a prefix, in both layers", NULL,
      "sluicectl ban add 198.51.100.0/24 --for 10m --reason \"link spam\"",

@@ -40,13 +40,6 @@ static void append_count(struct buffer *text, uint64_t count)
     buffer_printf(text, ",%03u", (unsigned)(count % 1000));
 }
 
-static void append_span(struct buffer *text, int64_t span_us)
-{
-    char span[DURATION_TEXT_MAX];
-
-    buffer_append(text, slice_of(duration_format(span_us, span)));
-}
-
 static void append_members(struct buffer *text, const cJSON *collection)
 {
     const char *separator = "";
@@ -70,10 +63,11 @@ static void append_members(struct buffer *text, const cJSON *collection)
 
 static void append_value(struct buffer *text, const cJSON *value, struct slice path)
 {
+    char span[DURATION_TEXT_MAX];
     bool is_span = path.length > 2 && slice_equal(slice_after(path, path.length - 2), SLICE("_s"));
 
     if (cJSON_IsNumber(value) && is_span)
-        append_span(text, (int64_t)count_of(value) * US_PER_S);
+        buffer_append(text, slice_of(duration_format((int64_t)count_of(value) * US_PER_S, span)));
     else if (cJSON_IsNumber(value))
         append_count(text, (uint64_t)MIN(MAX(value->valuedouble, 0), 1e19));
     else if (!is_set(value))
@@ -90,14 +84,10 @@ static bool append_field(struct buffer *text, struct slice field, const cJSON *o
     if (slice_skip_fold(&field, SLICE("?")))
         return is_set(template_find(object, field));
 
-    bool is_moment = memchr(field.data, '@', field.length) != NULL;
-    struct slice path = slice_cut(&field, is_moment ? '@' : '#');
+    struct slice path = slice_cut(&field, '#');
     const cJSON *value = template_find(object, path);
 
-    if (is_moment)
-        append_span(text, MAX(clock_wall_us() / US_PER_S - (int64_t)count_of(value), 0) * US_PER_S);
-    else
-        append_value(text, value, path);
+    append_value(text, value, path);
     if (field.length)
         buffer_printf(text, " %.*s%s", SLICE_PRINT(field), count_of(value) == 1 ? "" : "s");
     return is_set(value);

@@ -3,7 +3,6 @@
  *   {store.kind}   a field, or "-" if it is null. A name that ends in _s is a length of time, an
  *                  array is joined by commas, and an object lists its counts that are not zero
  *   {keys#key}     a count with its noun: "1 key", "2 keys"
- *   {last@}        seconds since the epoch, as the time that has passed since
  *   {?tls}         nothing; it only has to be set
  *   [this|that]    the first choice whose fields are all set (not null, false, 0 or empty), if any
  *

@@ -4,7 +4,7 @@
 
 #define OVERRIDES                                                                                  \
     {"  {limit}\t" VIEW_SCOPE "\t" VIEW_RULE "\t[{?unused}matches nothing in the file|"            \
-     "hides {file_rate}, burst {file_burst}|hides {file_rate}|hides the file's numbers]"           \
+     "hides {file_rate}, burst {file_burst}|hides {file_rate}|in force]"                           \
      "[, for another {remaining_s}]\n",                                                            \
      "overrides", .heading = "\noverrides:\n"},                                                    \
     {                                                                                              \
@@ -41,10 +41,10 @@ const struct view_part view_reload[] = {
 };
 
 const struct view_part view_shadow[] = {
-    {.text = "{would_refuse} of {requests#request} in the last {since@} would have been refused\n"},
+    {.text = "{would_refuse} of {requests#request} since {since} would have been refused\n"},
     {"{count}\t{route}\t{reason}\t{limit}\n", "limits",
      .heading = "\nCOUNT\tROUTE\tREASON\tLIMIT\n"},
-    {"{count}\t{kind} {caller}\t{plan}\t{route}\t{reason}\t{limit}\t{last@} ago\n", "callers",
+    {"{count}\t{kind} {caller}\t{plan}\t{route}\t{reason}\t{limit}\t{last}\n", "callers",
      .heading = "\nCOUNT\tCALLER\tPLAN\tROUTE\tREASON\tLIMIT\tLAST\n"},
     {.text = "[and {unlisted#request} of callers that are not listed\n]"},
     {0},
@@ -53,7 +53,7 @@ const struct view_part view_shadow[] = {
 const struct view_part view_explanation[] = {
     {.text = "{summary}\n"},
     {"  {list}\t{prefix}[{?automatic}  automatic:| ][ {reason}| no reason given]"
-     "[{?repeated} (ban {strikes} in a day)|{?automatic} (first ban)][, ends in {remaining_s}]\n",
+     "[ ({repeat})][, ends in {remaining_s}]\n",
      .list = "access"},
     {.text = "[  exempt\tlisted in `{exempt}` in the configuration\n]"
              "[  key\t{key}  {key_status}\n]"
@@ -86,7 +86,7 @@ const struct view_part view_keys[] = {
 };
 
 const struct view_part view_limits[] = {
-    {"{limit}\t" VIEW_SCOPE "\t{per}\t{kind}\t[{rate}|off]\t{burst}\t"
+    {"{limit}\t" VIEW_SCOPE "\t{per}\t{kind}\t[{rate}|{?off}off|-]\t{burst}\t"
      "[{?unused}matches nothing in the file|{?overridden}{?file_burst}in place of {file_rate}, "
      "burst {file_burst}|{?overridden}in place of {file_rate}|{?overridden}yes|-]"
      "[, for another {remaining_s}]\n",

@@ -19,5 +19,5 @@ extern const struct view_part view_account[], view_accounts[], view_keys[];
 extern const struct view_part view_limits[], view_usage[], view_bans[], view_allows[];
 
 /* The numbers of a limit, in any reply that has one. */
-#define VIEW_RULE "[{rate}|off][ {kind}][, burst {burst}]"
+#define VIEW_RULE "[{rate}|{?off}off|the usual rate][ {kind}][, burst {burst}]"
 #define VIEW_SCOPE "{scope}[ {target}]"

@@ -1,6 +1,6 @@
 #include "control/access.h"
 
-#include "base/clock.h"
+#include "gate/allowance.h"
 
 static const char *const list_names[] = {[ACCESS_BAN] = "bans", [ACCESS_ALLOW] = "allows"};
 
@@ -35,7 +35,7 @@ int access_read_terms(struct call *call, enum access_list list, struct access_en
         return error_set(&call->error, EINVAL, "the reason is longer than %d bytes",
                          REASON_SIZE - 1);
     *entry = (struct access_entry){
-        .list = list, .since_us = clock_wall_us(), .reason = reason ? reason : ""};
+        .list = list, .since_us = call->now_us, .reason = reason ? reason : ""};
     return call_deadline(call, &entry->until_us);
 }
 
@@ -89,6 +89,17 @@ static int add_entry(struct call *call, enum access_list list)
     return 0;
 }
 
+/* Otherwise the client's next refusal would ban it again. */
+static void forget_refusals(struct call *call, const struct prefix *prefix)
+{
+    struct prefix client = prefix_of_client(&prefix->address, call->policy->ipv6_prefix);
+    struct counter_name refusals = allowance_escalation_counter(&client.address);
+    struct error error;
+
+    if (store_reset_counters(call->daemon->store, &refusals, 1, &error) != 0)
+        call_warn(call, "its count of refusals was kept: %s", error.text);
+}
+
 static int remove_entry(struct call *call, enum access_list list)
 {
     struct prefix prefix;
@@ -98,6 +109,8 @@ static int remove_entry(struct call *call, enum access_list list)
     if (result != 0)
         return result;
     result = store_remove_access(call->daemon->store, list, &prefix, &call->error);
+    if (result == 0 && list == ACCESS_BAN)
+        forget_refusals(call, &prefix);
 
     struct cover cover = find_cover(call, list, &prefix);
     prefix_format(&prefix, text);

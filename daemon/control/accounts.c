@@ -6,7 +6,6 @@
 
 #include "base/hash.h"
 
-#define HASH_PREFIX "sha256:"
 #define MADE_KEY_PREFIX "sluice_"
 
 enum { KEY_ID_DIGITS = 12, KEY_ID_MIN_DIGITS = 8, MADE_KEY_BYTES = 24 };
@@ -27,7 +26,8 @@ int accounts_find(struct call *call, const char *name)
     return store_get_account(call->daemon->store, name, copy_account, &call->account, &call->error);
 }
 
-int accounts_find_by_key(struct call *call, const struct key_hash *hash)
+/* Leaves `call->account` empty if the store lacks the key. */
+static int find_by_key(struct call *call, const struct key_hash *hash)
 {
     char hex[KEY_HASH_HEX_MAX];
     struct key_hash found;
@@ -35,16 +35,6 @@ int accounts_find_by_key(struct call *call, const struct key_hash *hash)
                                 &call->account, &call->error);
 
     return result == -ENOENT ? 0 : result;
-}
-
-const struct plan *accounts_match_plan(const struct policy *policy, const char *name)
-{
-    const struct plan *plan = policy_find_plan(policy, slice_of(name));
-
-    for (size_t i = 0; !plan && i < policy->plan_count; i++)
-        if (slice_equal_fold(policy->plans[i].name, slice_of(name)))
-            plan = &policy->plans[i];
-    return plan;
 }
 
 int accounts_describe_missing_plan(struct call *call, const char *name)
@@ -68,19 +58,32 @@ static void warn_of_missing_plan(struct call *call, const char *plan)
     call_warn(call, "this account gets 403 wherever a key is checked, since %s", call->error.text);
 }
 
+const char *accounts_format_hash(const struct key_hash *hash, char text[static HASH_TEXT_MAX])
+{
+    key_hash_format(hash, stpcpy(text, HASH_PREFIX));
+    return text;
+}
+
+void accounts_put_key_id(struct json_writer *reply, const char *name, const struct key_hash *hash)
+{
+    char hex[KEY_HASH_HEX_MAX] = "";
+
+    if (hash)
+        key_hash_format(hash, hex);
+    hex[KEY_ID_DIGITS] = '\0';
+    json_put_string(reply, name, hex);
+}
+
 static void put_hash(struct json_writer *reply, const char *name, const struct key_hash *hash)
 {
-    char text[sizeof HASH_PREFIX + KEY_HASH_HEX_MAX] = HASH_PREFIX;
+    char text[HASH_TEXT_MAX];
 
-    key_hash_format(hash, text + strlen(HASH_PREFIX));
-    json_put_string(reply, name, text);
+    json_put_string(reply, name, accounts_format_hash(hash, text));
 }
 
 static void put_key(struct json_writer *reply, const struct key_hash *hash)
 {
-    char hex[KEY_HASH_HEX_MAX];
-
-    json_put_slice(reply, "id", (struct slice){key_hash_format(hash, hex), KEY_ID_DIGITS});
+    accounts_put_key_id(reply, "id", hash);
     put_hash(reply, "hash", hash);
 }
 
@@ -102,7 +105,7 @@ static void put_account(struct json_writer *reply, const struct account_record *
 int accounts_set(struct call *call)
 {
     const char *typed = call_argument(call, "plan");
-    const struct plan *plan = accounts_match_plan(call->policy, typed);
+    const struct plan *plan = policy_find_plan(call->policy, slice_of(typed));
     const struct account_record account = {.name = call_argument(call, "account"),
                                            .plan = plan ? plan->name.data : typed};
     int result = store_put_accounts(call->daemon->store, &account, 1, NULL, &call->error);
@@ -243,7 +246,7 @@ static int resolve_key_or_id(struct call *call, const char *text, struct key_has
     bool is_key = result == 0;
 
     if (is_key)
-        result = accounts_find_by_key(call, hash);
+        result = find_by_key(call, hash);
     if (!may_be_id || (is_key && (result != 0 || is_hash || call->account.name[0])))
         return result;
 

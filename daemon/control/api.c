@@ -5,39 +5,73 @@
 #include "base/text.h"
 #include "control/access.h"
 #include "control/accounts.h"
+#include "control/explain.h"
 #include "control/import.h"
+#include "control/limits.h"
+#include "control/override.h"
 #include "control/status.h"
+#include "control/survey.h"
+#include "control/usage.h"
 #include "policy/route.h"
 
 #define PAGING "cursor", "page_size"
+#define TERMS "for", "reason"
+#define SCOPES "plan", "account", "route", "kernel"
+#define CALLERS "account", "key", "address"
+
+/* clang-format off */
+#define POOL(handler) {handler, true}
+#define REACTOR(handler) {handler, false}
+#define READS(...) LANE_READ, .steps = {__VA_ARGS__}
+#define CHANGES(...) LANE_CHANGE, .steps = {__VA_ARGS__}
+#define IMPORTS(...) LANE_IMPORT, .steps = {__VA_ARGS__}
 
 static const struct api_endpoint endpoints[] = {
-    {"GET", "/v1/status", .on_reactor = status_show},
-    {"POST", "/v1/reload", .on_reactor = status_reload},
-    {"GET", "/v1/top", .on_reactor = status_top},
-    {"GET", "/v1/shadow", .on_reactor = status_shadow},
-    {"DELETE", "/v1/shadow", .on_reactor = status_reset_shadow},
+    {"GET", "/v1/status", READS(REACTOR(status_show))},
+    {"POST", "/v1/reload", CHANGES(REACTOR(status_reload))},
+    {"GET", "/v1/top", READS(REACTOR(status_top))},
+    {"GET", "/v1/shadow", READS(REACTOR(status_shadow))},
+    {"DELETE", "/v1/shadow", CHANGES(REACTOR(status_reset_shadow))},
+    {"GET", "/v1/explain",
+     READS(REACTOR(explain_begin), REACTOR(survey_identify), REACTOR(survey_look_up),
+           REACTOR(explain_ask), REACTOR(explain_write)),
+     .optional = {"address", "key", "method", "path", "host"}},
 
-    {"GET", "/v1/accounts", .optional = {PAGING}, .on_pool = accounts_list},
-    {"GET", "/v1/accounts/{account}", .on_pool = accounts_show},
-    {"PUT", "/v1/accounts/{account}", {"plan"}, .lane = LANE_CHANGE, .on_pool = accounts_set},
-    {"DELETE", "/v1/accounts/{account}", .lane = LANE_CHANGE, .on_pool = accounts_remove},
-    {"GET", "/v1/accounts/{account}/keys", .on_pool = accounts_list_keys},
-    {"POST", "/v1/accounts/{account}/keys", {0}, {"key"}, LANE_CHANGE, .on_pool = accounts_add_key},
-    {"POST", "/v1/revocations", {"key"}, .lane = LANE_CHANGE, .on_pool = accounts_revoke_key},
+    {"GET", "/v1/accounts", READS(POOL(accounts_list)), .optional = {PAGING}},
+    {"GET", "/v1/accounts/{account}", READS(POOL(accounts_show), REACTOR(limits_of_account))},
+    {"PUT", "/v1/accounts/{account}", CHANGES(POOL(accounts_set)), {"plan"}},
+    {"DELETE", "/v1/accounts/{account}", CHANGES(POOL(accounts_remove))},
+    {"GET", "/v1/accounts/{account}/keys", READS(POOL(accounts_list_keys))},
+    {"POST", "/v1/accounts/{account}/keys", CHANGES(POOL(accounts_add_key)), .optional = {"key"}},
+    {"POST", "/v1/revocations", CHANGES(POOL(accounts_revoke_key)), {"key"}},
 
-    {"GET", "/v1/bans", .optional = {PAGING}, .on_pool = access_list_bans},
-    {"POST", "/v1/bans", {"prefix"}, {"for", "reason"}, LANE_CHANGE, .on_pool = access_add_ban},
-    {"DELETE", "/v1/bans", {"prefix"}, .lane = LANE_CHANGE, .on_pool = access_remove_ban},
-    {"GET", "/v1/allows", .optional = {PAGING}, .on_pool = access_list_allows},
-    {"POST", "/v1/allows", {"prefix"}, {"for", "reason"}, LANE_CHANGE, .on_pool = access_add_allow},
-    {"DELETE", "/v1/allows", {"prefix"}, .lane = LANE_CHANGE, .on_pool = access_remove_allow},
+    {"GET", "/v1/limits", READS(REACTOR(limits_list)), .optional = {PAGING}},
+    {"PUT", "/v1/limits/{limit}", CHANGES(POOL(override_set), REACTOR(override_apply)),
+     .optional = {SCOPES, "rate", "burst", "for"}},
+    {"DELETE", "/v1/limits/{limit}", CHANGES(POOL(override_reset), REACTOR(override_apply)),
+     .optional = {SCOPES}},
+    {"GET", "/v1/usage",
+     READS(POOL(usage_begin), REACTOR(survey_identify), REACTOR(survey_look_up),
+           REACTOR(survey_read), REACTOR(usage_write)),
+     .optional = {CALLERS}},
+    {"DELETE", "/v1/usage",
+     CHANGES(POOL(usage_begin), REACTOR(survey_identify), REACTOR(survey_look_up),
+             REACTOR(survey_name_counters), POOL(usage_reset)),
+     .optional = {CALLERS}},
 
-    {"GET", "/v1/export/accounts", .optional = {PAGING}, .on_pool = accounts_export},
-    {"POST", "/v1/import/accounts", .lane = LANE_IMPORT, .on_pool = import_accounts},
-    {"POST", "/v1/import/bans", {0}, {"for", "reason"}, LANE_IMPORT, .on_pool = import_bans},
-    {"GET", "/v1/import", .on_reactor = import_show_progress},
+    {"GET", "/v1/bans", READS(POOL(access_list_bans)), .optional = {PAGING}},
+    {"POST", "/v1/bans", CHANGES(POOL(access_add_ban)), {"prefix"}, {TERMS}},
+    {"DELETE", "/v1/bans", CHANGES(POOL(access_remove_ban)), {"prefix"}},
+    {"GET", "/v1/allows", READS(POOL(access_list_allows)), .optional = {PAGING}},
+    {"POST", "/v1/allows", CHANGES(POOL(access_add_allow)), {"prefix"}, {TERMS}},
+    {"DELETE", "/v1/allows", CHANGES(POOL(access_remove_allow)), {"prefix"}},
+
+    {"GET", "/v1/export/accounts", READS(POOL(accounts_export)), .optional = {PAGING}},
+    {"POST", "/v1/import/accounts", IMPORTS(POOL(import_accounts))},
+    {"POST", "/v1/import/bans", IMPORTS(POOL(import_bans)), .optional = {TERMS}},
+    {"GET", "/v1/import", READS(REACTOR(import_show_progress))},
 };
+/* clang-format on */
 
 static bool is_placeholder(struct slice segment)
 {

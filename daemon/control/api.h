@@ -11,14 +11,18 @@
  * for DNS, and keep reads from waiting behind changes. */
 enum api_lane { LANE_READ, LANE_CHANGE, LANE_IMPORT, LANE_COUNT };
 
+struct api_step {
+    call_handler *handler;
+    bool blocks; /* so it runs on the thread pool, and not on the reactor */
+};
+
 struct api_endpoint {
     const char *method;
-    const char *path; /* a segment such as {account} is an argument */
+    const char *path;         /* a segment such as {account} is an argument */
+    enum api_lane lane;       /* in LANE_IMPORT the body is a file, not arguments */
+    struct api_step steps[6]; /* in order, until one fails or has no handler */
     const char *required[2];
     const char *optional[8];
-    enum api_lane lane;       /* in LANE_IMPORT the body is a file, not arguments */
-    call_handler *on_pool;    /* may block; or NULL */
-    call_handler *on_reactor; /* runs if that succeeds; or NULL */
 };
 
 /* Finds the request's endpoint, and fills in the call's arguments and upload. */

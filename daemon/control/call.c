@@ -34,7 +34,7 @@ int call_deadline(struct call *call, int64_t *until_us)
     int64_t span_us = 0;
     int result = text ? duration_parse(slice_of(text), &span_us, &call->error) : 0;
 
-    *until_us = text ? clock_wall_us() + span_us : STORE_FOREVER;
+    *until_us = text ? call->now_us + span_us : STORE_FOREVER;
     return result;
 }
 
@@ -68,23 +68,10 @@ void call_put_deadline(struct call *call, int64_t until_us)
         json_put_string(&call->reply, "remaining_s", NULL);
         return;
     }
-    int64_t remaining_us = until_us - clock_wall_us();
+    int64_t remaining_us = until_us - call->now_us;
 
     json_put_time(&call->reply, "until", until_us);
     json_put_number(&call->reply, "remaining_s", (uint64_t)clock_ceil_s(MAX(remaining_us, 0)));
-}
-
-void call_put_report(struct call *call, const char *name, cJSON *report)
-{
-    char *text = cJSON_PrintUnformatted(report);
-    struct slice json = slice_of(text);
-
-    if (!text)
-        call->reply.text.failed = true;
-    else
-        json_put_raw(&call->reply, name, name ? json : (struct slice){text + 1, json.length - 2});
-    cJSON_free(text);
-    cJSON_Delete(report);
 }
 
 int call_suggest(struct call *call, int result, const char *typed, const char *const *names,

@@ -9,11 +9,13 @@
 #include "control/control.h"
 #include "store/admin.h"
 
-/* From a handler on the reactor, which then calls `finish` itself, later. */
+/* From a handler on the reactor, which then calls `resume` itself, later. */
 #define CALL_PENDING 1
 
 #define PAGE_SIZE_DEFAULT 1000
 #define PAGE_SIZE_MAX 10000
+
+struct survey;
 
 /* An import's thread writes it, and the reactor reads it. */
 struct import_progress {
@@ -29,12 +31,16 @@ struct call {
     cJSON *arguments;                 /* strings, from the path, the query and a JSON body */
     struct slice upload;              /* the body of an import */
     struct import_progress *progress;
-    struct account account; /* what a step on the thread pool found, for the step after it */
+    int64_t now_us; /* when the call came, on the store's clock */
+
+    /* What one step leaves for the next. */
+    struct account account;
+    struct survey *survey;
 
     struct json_writer reply;
     struct json_writer warnings;
     struct error error;
-    void (*finish)(struct call *call, int result);
+    void (*resume)(struct call *call, int result);
 };
 
 typedef int call_handler(struct call *call);
@@ -56,9 +62,6 @@ void call_warn(struct call *call, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Writes `until` and `remaining_s`, which are null for STORE_FOREVER. */
 void call_put_deadline(struct call *call, int64_t until_us);
-
-/* Writes one of the monitor's reports, and frees it. With a NULL name, writes its members. */
-void call_put_report(struct call *call, const char *name, cJSON *report);
 
 /* Ends the error's text with the nearest of `names` to what was typed, or else with a few of them,
  * and returns `result`. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "control/api.h"
+#include "control/survey.h"
 
 enum { CONNECTIONS_MAX = 256 };
 
@@ -26,6 +27,7 @@ struct job {
     struct control *control;
     struct service_call *request;
     const struct api_endpoint *endpoint;
+    size_t steps_begun;
     TAILQ_ENTRY(job) link;
     uv_work_t work;
     int result;
@@ -102,27 +104,18 @@ static void finish(struct call *call, int result)
 
     buffer_free(&call->reply.text);
     buffer_free(&call->warnings.text);
+    survey_free(call->survey);
     cJSON_Delete(call->arguments);
     policy_release(call->policy);
     release_control(job->control);
     free(job);
 }
 
-static void run_on_reactor(struct job *job)
-{
-    int result = job->result;
-
-    if (result == 0 && job->endpoint->on_reactor)
-        result = job->endpoint->on_reactor(&job->call);
-    if (result != CALL_PENDING)
-        finish(&job->call, result);
-}
-
 static void run_on_pool(uv_work_t *work)
 {
     struct job *job = CONTAINER_OF(work, struct job, work);
 
-    job->result = job->endpoint->on_pool(&job->call);
+    job->result = job->endpoint->steps[job->steps_begun - 1].handler(&job->call);
 }
 
 static void leave_lane(uv_work_t *work, UNUSED int status)
@@ -133,23 +126,34 @@ static void leave_lane(uv_work_t *work, UNUSED int status)
     TAILQ_REMOVE(&lane->jobs, job, link);
     if (--lane->length > 0)
         uv_queue_work(work->loop, &TAILQ_FIRST(&lane->jobs)->work, run_on_pool, leave_lane);
-    run_on_reactor(job);
+    job->call.resume(&job->call, job->result);
 }
 
-static void join_lane(struct job *job)
+static int join_lane(struct job *job)
 {
     struct control *control = job->control;
     struct lane *lane = &control->lanes[job->endpoint->lane];
 
-    if (lane->length == lane_length_max[job->endpoint->lane]) {
-        finish(&job->call,
-               error_set(&job->call.error, EBUSY,
-                         "%zu such commands are under way; try again when they end", lane->length));
-        return;
-    }
+    if (lane->length == lane_length_max[job->endpoint->lane])
+        return error_set(&job->call.error, EBUSY,
+                         "%zu such commands are under way; try again when they end", lane->length);
     TAILQ_INSERT_TAIL(&lane->jobs, job, link);
     if (lane->length++ == 0)
         uv_queue_work(&control->daemon->reactor->loop, &job->work, run_on_pool, leave_lane);
+    return CALL_PENDING;
+}
+
+static void resume(struct call *call, int result)
+{
+    struct job *job = CONTAINER_OF(call, struct job, call);
+
+    while (result == 0 && job->endpoint->steps[job->steps_begun].handler) {
+        const struct api_step *step = &job->endpoint->steps[job->steps_begun++];
+
+        result = step->blocks ? join_lane(job) : step->handler(call);
+    }
+    if (result != CALL_PENDING)
+        finish(call, result);
 }
 
 static void handle(void *context, struct service_call *request)
@@ -169,14 +173,11 @@ static void handle(void *context, struct service_call *request)
         .policy = policy_retain(control->daemon->policy),
         .arguments = cJSON_CreateObject(),
         .progress = &control->progress,
-        .finish = finish,
+        .now_us = store_now_us(control->daemon->session),
+        .resume = resume,
     };
     json_open_object(&job->call.reply, NULL);
-    job->result = api_read_request(request, &job->call, &job->endpoint);
-    if (job->result == 0 && job->endpoint->on_pool)
-        join_lane(job);
-    else
-        run_on_reactor(job);
+    resume(&job->call, api_read_request(request, &job->call, &job->endpoint));
 }
 
 struct control *control_start(const struct daemon_view *daemon, int descriptor)

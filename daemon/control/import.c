@@ -31,7 +31,7 @@ static void match_plans(struct call *call, struct account_file *file)
     size_t first = 0;
 
     for (size_t i = 0; i < file->record_count; i++) {
-        const struct plan *plan = accounts_match_plan(call->policy, file->records[i].plan);
+        const struct plan *plan = policy_find_plan(call->policy, slice_of(file->records[i].plan));
 
         if (plan)
             file->records[i].plan = plan->name.data;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/metrics.h"
+#include "control/limits.h"
 #include "control/monitor/report.h"
 #include "kernel/status.h"
 
@@ -115,6 +116,12 @@ static void put_kernel(struct json_writer *reply, struct kernel *kernel)
     json_close_object(reply);
 }
 
+static void put_policy_warnings(struct call *call)
+{
+    for (size_t i = 0; i < call->policy->warning_count; i++)
+        call_warn(call, "%s", call->policy->warnings[i]);
+}
+
 int status_show(struct call *call)
 {
     const struct daemon_view *daemon = call->daemon;
@@ -132,9 +139,13 @@ int status_show(struct call *call)
     json_put_bool(reply, "shadow", call->policy->shadow);
     put_listeners(reply, call->policy);
     json_put_number(reply, "connections", opened - MIN(closed, opened));
-    call_put_report(call, "requests", report_totals(daemon));
+    json_open_object(reply, "requests");
+    report_totals(daemon, reply);
+    json_close_object(reply);
     put_store(call);
     put_kernel(reply, daemon->kernel);
+    limits_put_overrides(call);
+    put_policy_warnings(call);
     json_put_number(reply, "untrusted_forwarded_for", untrusted);
     if (untrusted)
         call_warn(call,
@@ -159,18 +170,20 @@ int status_reload(struct call *call)
     for (struct slice rest = buffer_slice(&fields); rest.length;)
         json_put_slice(&call->reply, NULL, slice_trim(slice_cut(&rest, ',')));
     json_close_array(&call->reply);
+    limits_put_overrides(call);
+    put_policy_warnings(call);
     return 0;
 }
 
 int status_top(struct call *call)
 {
-    call_put_report(call, NULL, report_top(call->daemon));
+    report_top(call->daemon, &call->reply);
     return 0;
 }
 
 int status_shadow(struct call *call)
 {
-    call_put_report(call, NULL, report_shadow(call->daemon));
+    report_shadow(call->daemon, &call->reply);
     return 0;
 }
 
