@@ -9,7 +9,8 @@
 
 #include "gate/gate.h"
 
-#define TOTALS_ROWS_MAX 4096
+/* Room for a whole policy, and for the labels that reloads leave behind. */
+#define TOTALS_ROWS_MAX 16384
 
 /* Rows that stand for no one route. Labels that come after the table is full share the second. */
 enum { ROW_UNROUTED, ROW_OTHER_ROUTES, ROW_FIRST_ROUTE };
