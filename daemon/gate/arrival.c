@@ -28,6 +28,15 @@ static void find_client(struct passage *passage)
 
     passage->client_prefix = prefix_of_client(&verdict->client, policy->ipv6_prefix).address;
     progress->caller.client = &passage->client_prefix;
+}
+
+static void find_standing(struct passage *passage)
+{
+    struct verdict *verdict = &passage->inquiry.verdict;
+    const struct policy *policy = verdict->policy;
+
+    if (passage->inquiry.request.dry_run && address_equal(&verdict->client, &(struct address){0}))
+        return;
     verdict->access = store_check_access(passage->gate->session, &verdict->client, passage->now_us);
     if (prefix_set_contains(&policy->allow, &verdict->client))
         verdict->access.allowed = true;
@@ -107,6 +116,7 @@ enum problem arrival_read(struct passage *passage)
     verdict->target = request->target;
     passage->host = request->host;
     find_client(passage);
+    find_standing(passage);
 
     enum problem problem = request->decide ? read_forward_auth_call(passage) : PROBLEM_NONE;
     if (problem != PROBLEM_NONE)

@@ -58,6 +58,14 @@ void gate_set_policy(struct gate *gate, const struct policy *policy)
     policy_release(old);
 }
 
+bool gate_look_up(struct gate *gate, struct key_question *question)
+{
+    if (gate->hooks.look_up)
+        return gate->hooks.look_up(gate->hooks.context, gate->policy, question);
+    question->status = KEY_UNCHECKED;
+    return true;
+}
+
 static void recycle(struct passage *passage)
 {
     struct gate *gate = passage->gate;

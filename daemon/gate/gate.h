@@ -22,7 +22,8 @@ struct gate_request {
     /* A front proxy's forward-auth call: the method, target and host are taken from its
      * X-Forwarded- headers, and a pass lists every upstream header, empty if it has no value. */
     bool decide;
-    /* For `explain`: charges, counts and reports nothing. `key` stands in for the headers' key. */
+    /* For `explain`: charges, counts and reports nothing. `key` stands in for the headers' key,
+     * and a `peer` of zeros is no one, whom no ban or allow covers. */
     bool dry_run;
     const struct key_hash *key;
 };
@@ -117,6 +118,9 @@ void gate_destroy(struct gate *gate);
 
 /* For the inquiries that begin from now on. Retains it. */
 void gate_set_policy(struct gate *gate, const struct policy *policy);
+
+/* Asks `keys.lookup` through the hook, on its terms. Without a hook the key is KEY_UNCHECKED. */
+bool gate_look_up(struct gate *gate, struct key_question *question);
 
 /* The caller fills in all but the verdict. NULL without memory. */
 struct inquiry *gate_begin(struct gate *gate);
