@@ -7,7 +7,7 @@ ZSHDIR ?= $(PREFIX)/share/zsh/site-functions
 SHARE = $(DESTDIR)$(PREFIX)/share
 
 # Writes the output of a command to a file that everyone may read.
-install_output = $(1) >$(OUT)/installing && install -D -m 644 $(OUT)/installing "$(2)"
+install_output = install -D -m 644 /dev/null "$(2)" && $(1) >"$(2)"
 with_paths = sed -e 's|@PREFIX@|$(PREFIX)|g; s|@SYSCONFDIR@|$(SYSCONFDIR)|g; s|@VERSION@|$(VERSION)|g'
 
 .PHONY: install deb check-fresh
