@@ -6,6 +6,7 @@ const PATIENCE_MS = 5000;
 const SPARK_S = 60;
 const COUNTERS_S = 300;
 const ROUTES_SHOWN = 40;
+const OUTCOMES = ["passed", "refused", "shadowed"];
 
 // `column` is the place in a row of the daemon's history.
 const LAYERS = {
@@ -128,12 +129,14 @@ function drawChart(svg, series) {
 }
 
 function spark(trail) {
-  const series = ["passed", "refused", "shadowed"]
+  const pointsOf = (tone) => trail.map((rates, i) => [trail.length - 1 - i, rates[tone]]);
+  const series = OUTCOMES
     .filter((tone) => tone === "passed" || trail.some((rates) => rates[tone]))
-    .map((tone) => ({ tone, points: trail.map((rates, i) => [trail.length - 1 - i, rates[tone]]) }));
+    .map((tone) => ({ tone, points: pointsOf(tone) }));
   const highest = peak(series);
-  return shape("svg", { class: "spark", viewBox: "0 0 120 22", "aria-hidden": true },
-    ...curves(series, (age) => 120 - (age / SPARK_S) * 120, (value) => 21 - (value / highest) * 20));
+  const x = (age) => 120 - (age / SPARK_S) * 120;
+  const y = (value) => 21 - (value / highest) * 20;
+  return shape("svg", { class: "spark", "aria-hidden": true }, ...curves(series, x, y));
 }
 
 // Rates
@@ -158,7 +161,7 @@ function remember(status) {
   const before = new Map(previous?.routes.map((route) => [route.route, route]));
   routeTrails = new Map(status.routes.map((route) => {
     const earlier = before.get(route.route);
-    const rates = earlier && Object.fromEntries(["passed", "refused", "shadowed"].map(
+    const rates = earlier && Object.fromEntries(OUTCOMES.map(
       (tone) => [tone, rateSincePoll(route[tone], earlier[tone])]));
     return [route.route, rates ? [...routeTrails.get(route.route), rates].slice(-SPARK_S - 1) : []];
   }));
@@ -169,12 +172,14 @@ function remember(status) {
 // Sections
 
 function rateCell(rate, className) {
-  return element("td", rate ? className : `${className} zero`, rate === undefined ? "–" : brief(rate));
+  const text = rate === undefined ? "–" : brief(rate);
+  return element("td", rate ? className : `${className} zero`, text);
 }
 
 function reasonRows(layer) {
+  const commonestFirst = (totals) => Object.entries(totals).sort((a, b) => b[1] - a[1]);
   const rows = layer.series.filter((series) => series.reasons).flatMap(({ tone, reasons }) =>
-    Object.entries(latest[layer.member][reasons]).sort((a, b) => b[1] - a[1]).map(([name, total]) => {
+    commonestFirst(latest[layer.member][reasons]).map(([name, total]) => {
       const words = REASONS[name] ?? capitalised(name.replaceAll("_", " "));
       const before = previous?.[layer.member]?.[reasons][name];
       return element("tr", tone,
@@ -205,7 +210,8 @@ function drawLayer(id, detail) {
 // In the file's order; of very many, the busiest.
 function drawRoutes() {
   const total = (route) => route.passed + route.refused + route.shadowed;
-  const busiest = new Set([...latest.routes].sort((a, b) => total(b) - total(a)).slice(0, ROUTES_SHOWN));
+  const ranked = [...latest.routes].sort((a, b) => total(b) - total(a));
+  const busiest = new Set(ranked.slice(0, ROUTES_SHOWN));
   const shown = latest.routes.filter((route) => busiest.has(route));
 
   find("#routes .detail").textContent = shown.length < latest.routes.length
@@ -242,7 +248,7 @@ function drawStore() {
   find("#store .detail").textContent = `${store.kind} · ${store.healthy ? "healthy" : "failing"}`;
   Object.assign(find("#store .problem"), {
     hidden: store.healthy && !store.has_warning,
-    textContent: `It has a ${store.healthy ? "warning" : "problem"}. Run sluicectl status to read it.`,
+    textContent: `It has a ${store.healthy ? "warning" : "problem"}. See sluicectl status.`,
   });
   drawChart(find("#store .chart"), [{ tone: "counters", points }]);
   find("#store dl").replaceChildren(...facts.flatMap(([name, value, tone = ""]) =>
@@ -258,19 +264,22 @@ function showState(tone, words) {
 
 function draw() {
   if (!latest) return;
-  const { kernel } = latest;
+  const { kernel, upstream_failures: failures } = latest;
 
   document.body.classList.toggle("alone", !kernel);
   document.body.classList.toggle("has-shadow", latest.shadow || latest.requests.shadowed > 0);
-  find("#about").textContent =
-    `version ${latest.version} · up ${duration(latest.uptime_s)} · ${counted(latest.workers, "worker")}`;
+  find("#about").textContent = [
+    `version ${latest.version}`,
+    `up ${duration(latest.uptime_s)}`,
+    counted(latest.workers, "worker"),
+  ].join(" · ");
   find("#kernel .absent").hidden = Boolean(kernel);
   if (kernel) {
-    const links = kernel.interfaces.map(({ name, mode }) => `${name}: ${MODES[mode] ?? "detached"}`);
-    drawLayer("kernel", links.join(" · "));
+    const describe = ({ name, mode }) => `${name}: ${MODES[mode] ?? "detached"}`;
+    drawLayer("kernel", kernel.interfaces.map(describe).join(" · "));
   }
   drawLayer("http", counted(latest.connections, "connection") +
-    (latest.upstream_failures ? ` · ${counted(latest.upstream_failures, "upstream failure")}` : ""));
+    (failures ? ` · ${counted(failures, "upstream failure")}` : ""));
   drawRoutes();
   drawStore();
 }

@@ -166,7 +166,8 @@ static uint64_t count_lines(struct slice text)
 /* All of the lines or none, so that the file never holds part of one. */
 static bool add_to_backlog(struct refusal_log *log, const struct buffer *lines)
 {
-    if (lines->failed || log->backlog.length + lines->length > REFUSAL_LOG_BACKLOG_BYTES)
+    if (!lines->data || lines->failed ||
+        log->backlog.length + lines->length > REFUSAL_LOG_BACKLOG_BYTES)
         return false;
     buffer_append(&log->backlog, buffer_slice(lines));
 
