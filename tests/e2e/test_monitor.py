@@ -200,6 +200,20 @@ def test_the_refusal_log_rotates_on_sighup(sluice):
     assert [line["path"] for line in logged(old, 1)] == ["/v1/first"]
 
 
+@pytest.mark.root
+def test_a_daemon_without_privileges_keeps_the_log_that_root_opened(sluice):
+    no_leak_check = {"ASAN_OPTIONS": "detect_leaks=0"}
+    daemon = sluice("tiers", refusal_log="refusals.jsonl", user="nobody", environment=no_leak_check)
+    daemon.reload()
+    assert "refusal_log" not in daemon.log
+
+    old = (daemon.folder / "refusals.jsonl").rename(daemon.folder / "refusals.jsonl.1")
+    daemon.reload()
+    daemon.wait_for_log("refusal_log: cannot open")
+    daemon.get("/v1/links", key="wrong")
+    assert logged(old, 1)[0]["status"] == 401
+
+
 def test_a_refusal_log_that_cannot_be_opened_stops_the_start(sluice):
     result = sluice(refusal_log="missing/refusals.jsonl", start=False).run()
     assert result.returncode == 1

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -290,8 +291,20 @@ static int open_for_appending(const char *path, struct error *error)
     return error_from_errno(error, "refusal_log: cannot open %s", path);
 }
 
+static bool is_open_at(const struct refusal_log *log, const char *path)
+{
+    struct stat ours, named;
+
+    return fstat(log->descriptor, &ours) == 0 && lstat(path, &named) == 0 &&
+           ours.st_dev == named.st_dev && ours.st_ino == named.st_ino;
+}
+
 int refusal_log_open(struct refusal_log *log, const char *path, struct error *error)
 {
+    /* Unless it has been rotated, a file that only root can open need not be opened again. */
+    if (path && is_open_at(log, path))
+        return 0;
+
     int descriptor = path ? open_for_appending(path, error) : -1;
 
     if (path && descriptor < 0)
