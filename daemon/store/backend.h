@@ -133,6 +133,9 @@ int store_learn_access(struct store *store, const struct access_entry *entries, 
 int store_learn_overrides(struct store *store, const struct override *overrides, size_t count,
                           bool complete, struct error *error);
 
+/* Tells the observer, after a backend has filled the table of overrides itself. */
+void store_announce_overrides(struct store *store);
+
 /* For what is read back from a file or Redis: the checks that operators' input passes. */
 int store_validate_account(const struct account_record *account, struct error *error);
 int store_validate_access(const struct access_entry *entry, struct error *error);

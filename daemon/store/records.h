@@ -50,6 +50,7 @@ struct override {
     struct override_values values;
 };
 
+/* Hashed into the names of saved counters: the order never changes. */
 enum subject_kind { SUBJECT_ADDRESS, SUBJECT_KEY, SUBJECT_ACCOUNT, SUBJECT_HEADER, SUBJECT_ALL };
 
 /* Whom a counter counts. With a limit's name and kind, it identifies the counter. */

@@ -3,29 +3,17 @@
  * Any thread may call anything. Readers share no lock, and a change holds them up only briefly. */
 #pragma once
 
-#include "base/buffer.h"
 #include "store/admin.h"
+#include "store/memory/access_copies.h"
 
 /* Of STORE_ACCESS_MAX, so that abusers cannot crowd out an operator's lists. */
 #define ACCESS_AUTOMATIC_MAX 250000
-
-/* Entries with their own copies of their reasons. All zeros is an empty list. */
-struct access_copies {
-    struct buffer entries;
-    struct buffer reasons;
-};
 
 struct access_table;
 struct access_change;
 
 /* When an entry ceases to matter: at its end, or when its strikes lapse if that is later. */
 int64_t access_forget_us(const struct access_entry *entry);
-
-void access_copies_add(struct access_copies *copies, const struct access_entry *entry);
-size_t access_copies_count(const struct access_copies *copies);
-/* Valid until the next addition. NULL if there are none, or if memory ran out. */
-struct access_entry *access_copies_items(struct access_copies *copies);
-void access_copies_free(struct access_copies *copies);
 
 struct access_table *access_table_create(void); /* NULL without memory */
 void access_table_destroy(struct access_table *table);
@@ -37,9 +25,13 @@ struct access_standing access_table_check(struct access_table *table, const stru
 void access_table_covering(struct access_table *table, const struct address *address,
                            int64_t now_us, struct access_copies *copies);
 
-/* Copies the entry of this list and prefix, in force or only remembered, if there is one. */
+/* Copies the entry of this list and prefix, in force or only remembered. `copies` may be NULL. */
 bool access_table_find(struct access_table *table, enum access_list list,
                        const struct prefix *prefix, struct access_copies *copies);
+
+/* Whether committing this entry would change anything. An automatic ban that is not saved yet is
+ * not replaced by an entry that ends sooner. */
+bool access_table_is_news(struct access_table *table, const struct access_entry *entry);
 
 /* Copies the entries among the next `count` that end after `now_us`, and says whether there may be
  * more. `*position` is all zeros at first. */

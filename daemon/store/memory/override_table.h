@@ -1,4 +1,4 @@
-/* Overrides in memory. The names of plans and limits compare without regard to case.
+/* Overrides in memory. Only the names of accounts compare with regard to case.
  *
  * Any thread may call anything. Readers share no lock. */
 #pragma once
