@@ -2,7 +2,7 @@
 
 #define ROW(id, name, status, title, code, message, closes)                                        \
     [PROBLEM_##id] = {                                                                             \
-        name, status, SLICE_INIT(title), SLICE_INIT(code), SLICE_INIT(message), closes,            \
+        name, SLICE_INIT(title), SLICE_INIT(code), SLICE_INIT(message), status, closes,            \
     }
 
 static const struct problem_description descriptions[PROBLEM_COUNT] = {

@@ -36,7 +36,7 @@ static const struct guarded_name {
 /* Spares Accept, User-Agent and most other headers the table. */
 static bool may_be_guarded(struct slice name)
 {
-    char first = name.length ? ascii_lower(name.data[0]) : '\0';
+    int first = name.length ? (uint8_t)ascii_lower(name.data[0]) : 0;
 
     return first == 'x' || first == 's' || first == 'f' || first == 'c' || first == 't';
 }
