@@ -52,6 +52,8 @@ static void read_packet_counts(const struct program *program, struct kernel_stat
 void kernel_read_status(struct kernel *kernel, struct kernel_status *status)
 {
     const struct program *program = &kernel->program;
+    size_t list_bytes = (LIST_ENTRIES_MAX + 1) * sizeof(struct list_entry) +
+                        sizeof(struct list_chains) + LIST_FAMILY_COUNT * sizeof(struct list_screen);
 
     *status = (struct kernel_status){
         .bans = kernel->lists.bans,
@@ -61,10 +63,10 @@ void kernel_read_status(struct kernel *kernel, struct kernel_status *status)
         .buckets_max = BUCKET_TABLES * BUCKET_SETS * BUCKET_WAYS,
         .served = tables_count_served(program),
         .served_max = SERVED_SETS * SERVED_WAYS,
-        .memory_bytes = program->memory_bytes,
+        .memory_bytes = program->memory_bytes - list_bytes,
+        .list_memory_bytes = list_bytes,
     };
     status->listed = status->bans + status->allows + kernel->lists.exempt;
-    status->list_memory_bytes = status->listed * sizeof(struct list_entry);
     read_packet_counts(program, status);
 
     pthread_mutex_lock(&kernel->lock);

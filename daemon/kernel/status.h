@@ -53,8 +53,8 @@ struct kernel_status {
     uint64_t buckets, buckets_max; /* those that are not full, estimated from a sample */
     uint64_t served, served_max;   /* addresses that are no newcomers, likewise */
     uint64_t evictions;            /* buckets that gave way to another before they were full */
-    uint64_t memory_bytes;         /* of the kernel's, fixed at start-up */
-    uint64_t list_memory_bytes;    /* the part of that which `listed` entries occupy */
+    uint64_t memory_bytes;         /* of the kernel's, fixed at start-up, for all but the lists */
+    uint64_t list_memory_bytes;    /* likewise, for the lists */
 };
 
 /* Takes well under a millisecond, whatever the load. */

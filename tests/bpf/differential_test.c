@@ -3,8 +3,8 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 
-#include "support/filter.h"
 #include "support/filter_model.h"
+#include "support/filter_rig.h"
 
 enum { STEPS = 30000 };
 
@@ -25,7 +25,7 @@ static bool one_in(unsigned count)
 static struct address random_source(void)
 {
     bool is_v4 = one_in(2);
-    struct address address = filter_address(is_v4 ? "198.18.0.0" : "2001:db8::");
+    struct address address = rig_address(is_v4 ? "198.18.0.0" : "2001:db8::");
 
     address.bytes[is_v4 ? 13 : 2] ^= (uint8_t)below(2);
     address.bytes[is_v4 ? 14 : 5] = (uint8_t)(below(2) << 7);
@@ -80,7 +80,7 @@ static struct packet random_packet(enum hook hook)
 }
 
 /* Replaces one entry. Most are narrow, or nothing would reach the buckets. */
-static void change_lists(struct filter *filter, struct filter_model *model)
+static void change_lists(struct rig *rig, struct filter_model *model)
 {
     struct kernel_list_change *slot = &model->entries[below(MODEL_ENTRIES)];
     struct address address = random_source();
@@ -91,75 +91,75 @@ static void change_lists(struct filter *filter, struct filter_model *model)
 
     changes[0].until_us = 0;
     changes[1].list = one_in(3) ? KERNEL_ALLOWS : KERNEL_BANS;
-    changes[1].until_us = one_in(10) ? INT64_MAX : filter->now_us + below(500) * US_PER_MS;
+    changes[1].until_us = one_in(10) ? INT64_MAX : rig->now_us + below(500) * US_PER_MS;
     *slot = changes[1];
     for (struct kernel_list_change *other = model->entries; other < model->entries + MODEL_ENTRIES;
          other++) {
         if (other != slot && other->list == slot->list &&
             memcmp(&other->prefix, &slot->prefix, sizeof slot->prefix) == 0)
-            *other = (struct kernel_list_change){.prefix = filter_prefix("192.0.2.1")};
+            *other = (struct kernel_list_change){.prefix = rig_prefix("192.0.2.1")};
     }
-    assert_int_equal(kernel_change_lists(filter->kernel, changes, 2, &error), 0);
+    assert_int_equal(kernel_change_lists(rig->kernel, changes, 2, &error), 0);
 }
 
 /* Being served lapses after 60 to 62 s, so time either creeps or leaps past that. */
-static void pass_time(struct filter *filter, struct filter_model *model)
+static void pass_time(struct rig *rig, struct filter_model *model)
 {
     int64_t span_us = one_in(100) ? 100 * US_PER_S : below(40000);
 
-    filter_advance(filter, span_us);
+    rig_advance(rig, span_us);
     model_advance(model, span_us);
     if (span_us > US_PER_S)
-        kernel_tend(filter->kernel);
+        kernel_tend(rig->kernel);
 }
 
-static void compare_explanation(struct filter *filter, struct filter_model *model)
+static void compare_explanation(struct rig *rig, struct filter_model *model)
 {
     struct packet packet = {random_source(), PACKET_PORT, one_in(2) ? FLAG_SYN : FLAG_ACK,
                             .protocol = IPPROTO_TCP};
     struct kernel_explanation explanation;
 
-    kernel_explain(filter->kernel, &packet.source, &explanation);
+    kernel_explain(rig->kernel, &packet.source, &explanation);
     enum packet_outcome foretold =
         packet.flags == FLAG_SYN ? explanation.connection : explanation.packet;
 
     assert_int_equal(foretold, model_judge(model, &packet));
-    assert_int_equal(foretold, filter_judge(filter, &packet));
+    assert_int_equal(foretold, rig_judge(rig, &packet));
 }
 
-static void compare(struct filter *filter, enum hook hook)
+static void compare(struct rig *rig, enum hook hook)
 {
     const char *seed = getenv("SEED");
-    struct filter_model model = {.settings = &filter->settings, .now_us = filter->now_us};
+    struct filter_model model = {.settings = &rig->settings, .now_us = rig->now_us};
     unsigned seen[OUTCOME_COUNT] = {0};
 
     generator = (seed ? strtoull(seed, NULL, 10) : 1) * 2 + hook;
-    filter->hook = hook;
-    filter->settings.ipv6_prefix = hook == XDP ? 64 : 128;
-    filter_set_limit(filter, KERNEL_CONNECTIONS, "2/s", 2);
-    filter_set_limit(filter, KERNEL_PACKETS, "4/s", 3);
-    filter_set_limit(filter, KERNEL_PREFIX_CONNECTIONS, "5/s", 4);
-    filter_set_limit(filter, KERNEL_NEWCOMERS, "25/s", 20);
+    rig->hook = hook;
+    rig->settings.ipv6_prefix = hook == XDP ? 64 : 128;
+    rig_set_limit(rig, KERNEL_CONNECTIONS, "2/s", 2);
+    rig_set_limit(rig, KERNEL_PACKETS, "4/s", 3);
+    rig_set_limit(rig, KERNEL_PREFIX_CONNECTIONS, "5/s", 4);
+    rig_set_limit(rig, KERNEL_NEWCOMERS, "25/s", 20);
     for (size_t i = 0; i < MODEL_ENTRIES; i++)
-        model.entries[i].prefix = filter_prefix("192.0.2.1");
+        model.entries[i].prefix = rig_prefix("192.0.2.1");
 
     for (unsigned step = 0; step < STEPS; step++) {
         struct packet packet = random_packet(hook);
         enum packet_outcome wanted = model_judge(&model, &packet);
-        enum packet_outcome outcome = filter_judge(filter, &packet);
+        enum packet_outcome outcome = rig_judge(rig, &packet);
 
         if (outcome != wanted)
             fail_msg("step %u: %s, where the model says %s", step, kernel_outcome_name(outcome),
                      kernel_outcome_name(wanted));
         seen[outcome]++;
         if (one_in(10))
-            change_lists(filter, &model);
+            change_lists(rig, &model);
         if (one_in(10))
-            pass_time(filter, &model);
+            pass_time(rig, &model);
         if (one_in(20))
-            compare_explanation(filter, &model);
+            compare_explanation(rig, &model);
         if (one_in(50)) {
-            kernel_note_served(filter->kernel, &packet.source);
+            kernel_note_served(rig->kernel, &packet.source);
             model_note_served(&model, &packet.source);
         }
     }
@@ -180,10 +180,10 @@ static void tc_agrees_with_the_model(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        FILTER_TEST(xdp_agrees_with_the_model),
-        FILTER_TEST(tc_agrees_with_the_model),
+        RIG_TEST(xdp_agrees_with_the_model),
+        RIG_TEST(tc_agrees_with_the_model),
     };
 
-    filter_require_root();
+    rig_require_root();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

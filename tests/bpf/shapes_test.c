@@ -2,7 +2,7 @@
 #include <linux/if_ether.h>
 #include <netinet/in.h>
 
-#include "support/filter.h"
+#include "support/filter_rig.h"
 
 #define V4 "203.0.113.9"
 #define V6 "2001:db8:bad::9"
@@ -81,16 +81,16 @@ static const struct row {
     {"its address inside IPv6", "198.51.100.7", {.ether_type = ETH_P_IPV6}, OUTCOME_WITHIN_LIMITS},
 };
 
-static void check_rows(struct filter *filter)
+static void check_rows(struct rig *rig)
 {
     for (size_t i = 0; i < 2 * COUNT_OF(ROWS); i++) {
         const struct row *row = &ROWS[i / 2];
         struct packet packet = row->packet;
 
-        packet.source = filter_address(row->source);
-        filter->hook = i % 2 ? TC : XDP;
+        packet.source = rig_address(row->source);
+        rig->hook = i % 2 ? TC : XDP;
 
-        enum packet_outcome outcome = filter_judge(filter, &packet);
+        enum packet_outcome outcome = rig_judge(rig, &packet);
 
         if (outcome != row->outcome)
             fail_msg("%s under %s: %s", row->name, i % 2 ? "TC" : "XDP",
@@ -100,23 +100,23 @@ static void check_rows(struct filter *filter)
 
 static void each_shape_has_its_outcome_which_shadow_mode_only_counts(void **state)
 {
-    struct filter *filter = *state;
+    struct rig *rig = *state;
 
-    filter_list(filter, KERNEL_BANS, V4, INT64_MAX);
-    filter_list(filter, KERNEL_BANS, V6, INT64_MAX);
-    filter_list(filter, KERNEL_ALLOWS, "198.51.100.7", INT64_MAX);
-    check_rows(filter);
-    filter->settings.shadow = true;
-    filter_configure(filter);
-    check_rows(filter);
+    rig_list(rig, KERNEL_BANS, V4, INT64_MAX);
+    rig_list(rig, KERNEL_BANS, V6, INT64_MAX);
+    rig_list(rig, KERNEL_ALLOWS, "198.51.100.7", INT64_MAX);
+    check_rows(rig);
+    rig->settings.shadow = true;
+    rig_configure(rig);
+    check_rows(rig);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        FILTER_TEST(each_shape_has_its_outcome_which_shadow_mode_only_counts),
+        RIG_TEST(each_shape_has_its_outcome_which_shadow_mode_only_counts),
     };
 
-    filter_require_root();
+    rig_require_root();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
