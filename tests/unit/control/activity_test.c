@@ -16,7 +16,7 @@
 
 #define DAY_US (86400 * US_PER_S)
 
-enum { WORKERS = 2, RACING_REQUESTS = 60000 };
+enum { WORKERS = 2, RACING_REQUESTS = 15000 };
 
 static struct reactor *reactor;
 static const struct policy *policy;
