@@ -11,6 +11,7 @@ struct service {
     struct service_options options;
     struct http_server *server;
     struct census *census;
+    bool stopping;
 };
 
 struct call {
@@ -67,7 +68,7 @@ static void refuse(struct exchange *exchange, enum http_fault fault)
         [HTTP_HEADERS_TOO_LARGE] = REFUSAL(431, "too_large", "the request's headers are too large"),
         [HTTP_BODY_TOO_LARGE] = REFUSAL(413, "too_large", "the request's body is too large"),
         [HTTP_BAD_EXPECTATION] = REFUSAL(417, "bad_request", "only 100-continue can be expected"),
-        [HTTP_SERVER_AT_CAP] = REFUSAL(503, "busy", "too many connections are open"),
+        [HTTP_SERVER_AT_CAP] = REFUSAL(503, "busy", "too busy, or stopping; try again"),
     };
 #undef REFUSAL
     const struct header type = HEADER("Content-Type", SLICE("application/json"));
@@ -108,6 +109,11 @@ static void on_body_ended(void *owner, struct header_list trailers UNUSED)
 {
     struct call *call = owner;
 
+    if (call->service->stopping) {
+        refuse(call->exchange, HTTP_SERVER_AT_CAP);
+        free_call(call);
+        return;
+    }
     call->handled = true;
     call->service->options.handle(call->service->options.context, &call->public);
 }
@@ -189,7 +195,8 @@ struct service *service_start(struct reactor *reactor, int descriptor,
         .context = service};
 
     if (service && server.census)
-        *service = (struct service){*options, http_server_create(reactor, &server), server.census};
+        *service =
+            (struct service){*options, http_server_create(reactor, &server), server.census, false};
     if (!service || !server.census || !service->server) {
         census_destroy(server.census);
         free(service);
@@ -205,6 +212,8 @@ struct service *service_start(struct reactor *reactor, int descriptor,
 
 void service_stop(struct service *service)
 {
-    if (service)
-        http_server_stop(service->server, 0, STOP_PATIENCE_MS, destroy);
+    if (!service)
+        return;
+    service->stopping = true;
+    http_server_stop(service->server, 0, STOP_PATIENCE_MS, destroy);
 }

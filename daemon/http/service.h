@@ -28,7 +28,7 @@ struct service;
 struct service *service_start(struct reactor *reactor, int descriptor,
                               const struct service_options *options);
 
-/* Stops listening, and frees the service once its calls are answered. Accepts NULL. */
+/* Takes no more calls, and frees the service once its calls are answered. Accepts NULL. */
 void service_stop(struct service *service);
 
 /* Copies the response, and frees the call. */

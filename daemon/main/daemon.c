@@ -24,6 +24,7 @@ static void close_main_reactor(struct daemon *daemon)
             signal(number, SIG_IGN);
         }
     }
+    lookups_destroy(daemon->lookups);
     if (view->session)
         store_session_close(view->session);
     if (view->activity)

@@ -11,6 +11,7 @@
 #include "main/privileges.h"
 #include "main/takeover.h"
 #include "main/workers.h"
+#include "proxy/lookup.h"
 
 enum { DAEMON_SIGNALS = 4, DAEMON_MONITORS_MAX = 8 };
 
@@ -29,6 +30,7 @@ struct daemon {
     struct descriptors inherited;
     int predecessor; /* the channel to it, or -1 */
 
+    struct lookups *lookups; /* for `explain` */
     struct workers *workers;
     struct control *control;
     struct monitor *monitors[DAEMON_MONITORS_MAX];

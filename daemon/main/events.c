@@ -134,6 +134,15 @@ static void take_back(void *context)
     struct daemon *daemon = context;
 
     store_take_back(daemon->view.store);
+    if (daemon->view.kernel)
+        kernel_take_back(daemon->view.kernel);
+}
+
+/* A command that is under way is a request on the loop, and needs the store until it ends. */
+static bool has_work_left(const struct daemon *daemon)
+{
+    return (daemon->workers && !workers_have_stopped(daemon->workers)) ||
+           daemon->view.reactor->loop.active_reqs.count > 0;
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -141,7 +150,7 @@ static void on_tick(uv_timer_t *timer)
     struct daemon *daemon = timer->data;
     struct error error;
 
-    if (daemon->stopping && (!daemon->workers || workers_have_stopped(daemon->workers))) {
+    if (daemon->stopping && !has_work_left(daemon)) {
         uv_close((uv_handle_t *)timer, NULL);
         uv_stop(&daemon->view.reactor->loop);
         return;

@@ -173,6 +173,11 @@ static int drop_privileges(struct daemon *daemon, struct error *error)
                            error);
 }
 
+static bool look_up(void *lookups, const struct policy *policy, struct key_question *question)
+{
+    return lookups_ask(lookups, &policy->keys, question);
+}
+
 static int start_store(struct daemon *daemon, struct error *error)
 {
     struct daemon_view *view = &daemon->view;
@@ -182,9 +187,10 @@ static int start_store(struct daemon *daemon, struct error *error)
         result = store_session_open(view->store, view->reactor, &view->session, error);
     if (result < 0)
         return result;
+    daemon->lookups = lookups_create(view->reactor, daemon->commons.lookup_cache);
     view->gate = gate_create(view->policy, daemon->commons.gate_memory, view->session,
-                             &(struct gate_hooks){0});
-    return view->gate ? 0 : error_no_memory(error);
+                             &(struct gate_hooks){.context = daemon->lookups, .look_up = look_up});
+    return daemon->lookups && view->gate ? 0 : error_no_memory(error);
 }
 
 /* The bans are in the maps by now, so the filter is whole from its first packet. */

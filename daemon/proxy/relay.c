@@ -81,13 +81,25 @@ static void answer(struct relay *relay, const struct http_response *response, st
     end(relay);
 }
 
+/* nginx's auth_request can keep the headers of our answer but not its body, so it asks for that in
+ * a header. The JSON is one line. */
+static struct header_list add_body_if_asked(struct relay *relay, struct header_list headers)
+{
+    const struct header body = HEADER("Sluice-Refusal", slice_trim(relay->inquiry->verdict.body));
+
+    if (!relay->inquiry->request.decide ||
+        !header_find_named(relay->exchange->request.headers, body.name))
+        return headers;
+    return merge(relay, headers, admits_all, (struct header_list){&body, 1});
+}
+
 static void refuse(struct relay *relay)
 {
     const struct verdict *verdict = &relay->inquiry->verdict;
 
     answer(relay,
            &(struct http_response){.status = verdict->status,
-                                   .headers = verdict->response_headers,
+                                   .headers = add_body_if_asked(relay, verdict->response_headers),
                                    .body_length = (int64_t)verdict->body.length,
                                    .closes = verdict->closes},
            verdict->body);
