@@ -176,7 +176,7 @@ static void *run_races(void *context)
 static void two_cpus_share_one_burst(void **state)
 {
     struct rig *rig = *state;
-    struct race race = {.rig = filter};
+    struct race race = {.rig = rig};
     pthread_t racers[RACERS];
 
     rig->hook = TC;

@@ -128,7 +128,7 @@ enum packet_outcome rig_judge(const struct rig *rig, const struct packet *packet
         assert_int_equal(only_reported ? enforced : reported, 0);
         outcome = each;
     }
-    if (outcome >= OUTCOME_FIRST_DROP && !filter->settings.shadow)
+    if (outcome >= OUTCOME_FIRST_DROP && !rig->settings.shadow)
         assert_int_equal(verdict, rig->hook == XDP ? XDP_DROP : TC_ACT_SHOT);
     else
         assert_int_equal(verdict, rig->hook == XDP ? XDP_PASS : TC_ACT_UNSPEC & 0xff);
