@@ -52,7 +52,7 @@ static void take_apart(struct daemon *daemon)
     descriptors_close(&daemon->folder_handles);
     if (daemon->predecessor >= 0)
         close(daemon->predecessor);
-    keeper_stop(&daemon->keeper);
+    keeper_dismiss(&daemon->keeper);
 }
 
 static void unload(struct daemon *daemon)
@@ -78,7 +78,7 @@ int daemon_run(const struct daemon_options *options, struct error *error)
     signal(SIGHUP, SIG_IGN);
     signal(SIGUSR2, SIG_IGN);
 
-    int result = keeper_start(&options->source, options->arguments, &daemon.keeper, error);
+    int result = keeper_spawn(&options->source, options->arguments, &daemon.keeper, error);
     if (result == 0)
         result = startup_load(&daemon, &options->source, error);
     if (result == 0)

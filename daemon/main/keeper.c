@@ -108,7 +108,7 @@ static _Noreturn void serve(int channel, const struct policy_source *source, cha
     _exit(EXIT_SUCCESS);
 }
 
-int keeper_start(const struct policy_source *source, char *const *arguments, struct keeper *keeper,
+int keeper_spawn(const struct policy_source *source, char *const *arguments, struct keeper *keeper,
                  struct error *error)
 {
     int ends[2];
@@ -188,7 +188,7 @@ int keeper_start_successor(const struct keeper *keeper, struct error *error)
     return ask(keeper, ASK_SUCCESSOR, error);
 }
 
-void keeper_stop(struct keeper *keeper)
+void keeper_dismiss(struct keeper *keeper)
 {
     if (keeper->process == 0)
         return;

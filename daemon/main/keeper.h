@@ -12,7 +12,7 @@ struct keeper {
 };
 
 /* Call it before opening anything that the keeper should not hold. It ends when the daemon does. */
-int keeper_start(const struct policy_source *source, char *const *arguments, struct keeper *keeper,
+int keeper_spawn(const struct policy_source *source, char *const *arguments, struct keeper *keeper,
                  struct error *error);
 
 /* As policy_load(), with the files read by the keeper. */
@@ -22,4 +22,4 @@ int keeper_load_policy(const struct keeper *keeper, const struct policy_source *
 /* Starts the binary that is now at our path, with our arguments and --takeover. */
 int keeper_start_successor(const struct keeper *keeper, struct error *error);
 
-void keeper_stop(struct keeper *keeper);
+void keeper_dismiss(struct keeper *keeper);
