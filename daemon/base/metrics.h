@@ -25,6 +25,8 @@
         "Connections closed for a missing, malformed or untrusted PROXY header.")                  \
     ROW(UNTRUSTED_FORWARDING, "untrusted_forwarded_for", "",                                       \
         "Requests with X-Forwarded-For from a peer that is not a trusted proxy.")                  \
+    ROW(ACCEPTED_KEYS_DISPLACED, "accepted_keys_displaced", "",                                    \
+        "Keys forgotten early by the table that lets them work through a lock-out.")               \
     ROW(UPSTREAM_CONNECTIONS, "upstream_connections", "", "Connections opened to upstreams.")      \
     ROW(UPSTREAM_RETRIES, "upstream_retries", "", "Requests sent again on another connection.")    \
     ROW(UPSTREAM_UNAVAILABLE, "upstream_failures", "cause=\"unavailable\"",                        \

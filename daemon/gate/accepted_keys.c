@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/metrics.h"
 
 enum { SETS = 1 << 16, WAYS = 8, MEMORY_S = 60 };
 
@@ -99,27 +100,29 @@ enum acceptance accepted_keys_recall(struct gate_memory *memory, const struct ke
     return ACCEPTED_NEVER;
 }
 
+/* The pair's own slot, or else the oldest. */
+static size_t choose_way(struct place place, int64_t now_us)
+{
+    size_t oldest = 0;
+
+    for (size_t way = 0; way < WAYS; way++) {
+        if (holds(place, load(place, way)))
+            return way;
+        if (age_s(load(place, way), now_us) > age_s(load(place, oldest), now_us))
+            oldest = way;
+    }
+    if (age_s(load(place, oldest), now_us) <= MEMORY_S)
+        metric_count(METRIC_ACCEPTED_KEYS_DISPLACED);
+    return oldest;
+}
+
 void accepted_keys_note(struct gate_memory *memory, const struct key_hash *key,
                         const struct address *client, int64_t now_us)
 {
     struct place place = place_of(memory, key, client);
-    uint64_t oldest_s = 0;
-    size_t chosen = 0;
 
-    for (size_t way = 0; way < WAYS; way++) {
-        uint64_t slot = load(place, way);
-
-        if (holds(place, slot)) {
-            chosen = way;
-            break;
-        }
-        if (age_s(slot, now_us) > oldest_s) {
-            oldest_s = age_s(slot, now_us);
-            chosen = way;
-        }
-    }
-    atomic_store_explicit(&place.set[chosen], place.fingerprint | second_of(now_us),
-                          memory_order_relaxed);
+    atomic_store_explicit(&place.set[choose_way(place, now_us)],
+                          place.fingerprint | second_of(now_us), memory_order_relaxed);
 }
 
 void accepted_keys_forget(struct gate_memory *memory, const struct key_hash *key,
