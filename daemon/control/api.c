@@ -33,7 +33,7 @@ static const struct api_endpoint endpoints[] = {
     {"GET", "/v1/shadow", READS(REACTOR(status_shadow))},
     {"DELETE", "/v1/shadow", CHANGES(REACTOR(status_reset_shadow))},
     {"GET", "/v1/explain",
-     READS(REACTOR(explain_begin), REACTOR(survey_identify),
+     READS(REACTOR(explain_begin), REACTOR(survey_identify), REACTOR(survey_look_up),
            REACTOR(explain_ask), REACTOR(explain_write)),
      .optional = {"address", "key", "method", "path", "host"}},
 
@@ -51,11 +51,11 @@ static const struct api_endpoint endpoints[] = {
     {"DELETE", "/v1/limits/{limit}", CHANGES(POOL(override_reset), REACTOR(override_apply)),
      .optional = {SCOPES}},
     {"GET", "/v1/usage",
-     READS(POOL(usage_begin), REACTOR(survey_identify),
+     READS(POOL(usage_begin), REACTOR(survey_identify), REACTOR(survey_look_up),
            REACTOR(survey_read), REACTOR(usage_write)),
      .optional = {CALLERS}},
     {"DELETE", "/v1/usage",
-     CHANGES(POOL(usage_begin), REACTOR(survey_identify),
+     CHANGES(POOL(usage_begin), REACTOR(survey_identify), REACTOR(survey_look_up),
              REACTOR(survey_name_counters), POOL(usage_reset)),
      .optional = {CALLERS}},
 

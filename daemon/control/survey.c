@@ -73,6 +73,16 @@ int survey_identify(struct call *call)
                                                                : CALL_PENDING;
 }
 
+int survey_look_up(struct call *call)
+{
+    struct survey *survey = call->survey;
+
+    if (!survey->has_key || survey->key.status != KEY_UNKNOWN ||
+        !call->daemon->policy->keys.has_lookup)
+        return 0;
+    return gate_look_up(call->daemon->gate, &survey->key) ? adopt_account(survey) : CALL_PENDING;
+}
+
 const struct plan *survey_plan(const struct call *call)
 {
     if (call->survey->has_key && call->survey->key.status == KEY_UNKNOWN)

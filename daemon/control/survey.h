@@ -36,7 +36,7 @@ int survey_create(struct call *call);
 void survey_free(struct survey *survey);
 
 /* These two set `call->account` to the key's. */
-call_handler survey_identify;
+call_handler survey_identify, survey_look_up;
 
 /* The first fills `readings`, and the second `counters`. */
 call_handler survey_read, survey_name_counters;
