@@ -264,3 +264,12 @@ int api_read_request(const struct service_call *request, struct call *call,
         result = read_body(*endpoint, buffer_slice(&request->body), call);
     return result == 0 ? check_required(*endpoint, call) : result;
 }
+
+void api_free_call(struct call *call)
+{
+    buffer_free(&call->reply.text);
+    buffer_free(&call->warnings.text);
+    survey_free(call->survey);
+    cJSON_Delete(call->arguments);
+    policy_release(call->policy);
+}

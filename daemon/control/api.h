@@ -28,3 +28,6 @@ struct api_endpoint {
 /* Finds the request's endpoint, and fills in the call's arguments and upload. */
 int api_read_request(const struct service_call *request, struct call *call,
                      const struct api_endpoint **endpoint);
+
+/* Frees what the call and its steps have gathered, and releases its policy. */
+void api_free_call(struct call *call);

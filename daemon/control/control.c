@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "control/api.h"
-#include "control/survey.h"
 
 enum { CONNECTIONS_MAX = 256 };
 
@@ -102,11 +101,7 @@ static void finish(struct call *call, int result)
     else
         answer(job->request, status, buffer_slice(&call->reply.text));
 
-    buffer_free(&call->reply.text);
-    buffer_free(&call->warnings.text);
-    survey_free(call->survey);
-    cJSON_Delete(call->arguments);
-    policy_release(call->policy);
+    api_free_call(call);
     release_control(job->control);
     free(job);
 }
