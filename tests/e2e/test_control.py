@@ -112,10 +112,10 @@ def test_names_and_reasons_stay_text_and_tables_line_up(sluice, store):
         daemon.ctl("account", "set", name, "--plan", "free")
         assert daemon.ctl_json("account", "show", name)["account"] == name
     assert sorted(daemon.ctl("account", "list").splitlines()) == [
-        "ACCOUNT           PLAN  KEYS",
-        "a'b\"<i>{plan}%s   free  0",
-        "x/../y?z=1&+      free  0",
-        "短縮              free  0",
+        "ACCOUNT          PLAN  KEYS",
+        "a'b\"<i>{plan}%s  free  0",
+        "x/../y?z=1&+     free  0",
+        "短縮             free  0",
     ]
 
     reason = 'say "hi"\x1b[2J\tand\nleave'
