@@ -8,16 +8,13 @@
 
 static const struct store_backend *backend_for(const struct store_options *options)
 {
-    (void)options;
-    return &embedded_backend;
+    return options->redis ? &redis_backend : &embedded_backend;
 }
 
 int store_check(const struct store_options *options, struct error *error)
 {
     const struct store_backend *backend = backend_for(options);
 
-    if (options->redis)
-        return error_set(error, ENOTSUP, "redis: this build has no Redis store");
     if (options->max_counters == 0)
         return error_set(error, EINVAL, "max_counters: 0 leaves no room; the default is 4000000");
     return backend->check ? backend->check(options, error) : 0;
