@@ -66,5 +66,5 @@ $(OUT)/obj/llhttp/%.o: /usr/share/llhttp/%.c
 clean:
 	rm -rf build
 
-include $(wildcard bpf/build.mk daemon/*/build.mk tests/build.mk tests/*/build.mk scripts/build.mk)
+include $(wildcard bpf/build.mk daemon/*/build.mk daemon/*/*/build.mk tests/build.mk tests/*/build.mk scripts/build.mk)
 -include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)
