@@ -58,9 +58,22 @@ static void free_spares(struct h2 *h2)
     }
 }
 
+/* Streams that are under way still finish. It follows the response, since some clients read
+ * nothing after it. */
+static void admit_no_more(struct h2 *h2)
+{
+    if (!h2->said_goodbye)
+        nghttp2_submit_goaway(h2->session, 0, nghttp2_session_get_last_proc_stream_id(h2->session),
+                              NGHTTP2_NO_ERROR, NULL, 0);
+    h2->said_goodbye = true;
+}
+
 static void retire(struct h2_stream *stream)
 {
     struct h2 *h2 = stream->h2;
+
+    if (stream->closes_connection || connection_must_stop(h2->connection))
+        admit_no_more(h2);
 
     if (stream->stage == H2_HANDLED)
         h2->connection->server->options.handler->lost(stream->exchange.owner);

@@ -105,7 +105,7 @@ static ssize_t offer_data(nghttp2_session *session UNUSED, int32_t id UNUSED, ui
 static void respond(struct exchange *exchange, const struct http_response *response)
 {
     struct h2_stream *stream = stream_of(exchange);
-    const struct connection *connection = stream->h2->connection;
+
     nghttp2_session *session = stream->h2->session;
     const nghttp2_data_provider provider = {.source.ptr = stream, .read_callback = offer_data};
     char status[NUMBER_TEXT_MAX];
@@ -129,9 +129,9 @@ static void respond(struct exchange *exchange, const struct http_response *respo
     if (nghttp2_submit_response(session, stream->id, pairs, count,
                                 stream->sends_body ? &provider : NULL) < 0)
         nghttp2_submit_rst_stream(session, 0, stream->id, NGHTTP2_INTERNAL_ERROR);
-    if (response->closes || connection->over_cap || connection_must_stop(connection))
-        nghttp2_submit_goaway(session, 0, nghttp2_session_get_last_proc_stream_id(session),
-                              NGHTTP2_NO_ERROR, NULL, 0);
+    /* A faulty request spoils an HTTP/1 connection, but here only its own stream. */
+    stream->closes_connection =
+        (response->closes && !stream->fault) || stream->h2->connection->over_cap;
     h2_wake(stream->h2);
 }
 

@@ -20,6 +20,7 @@ struct h2 {
     uint64_t alarm_ms; /* no later than any stream's `due_ms`; 0 if none has one */
     uint64_t resets_since_ms;
     uint32_t resets;
+    bool said_goodbye;
 };
 
 struct h2_stream {
@@ -45,6 +46,7 @@ struct h2_stream {
     uint64_t send_due_ms;
 
     bool responded;
+    bool closes_connection;
     bool sends_body;
     bool response_ended;
     bool deferred; /* nghttp2 waits to be told that there is more to send */
