@@ -134,7 +134,7 @@ function spark(trail) {
     .filter((tone) => tone === "passed" || trail.some((rates) => rates[tone]))
     .map((tone) => ({ tone, points: pointsOf(tone) }));
   const highest = peak(series);
-  const x = (age) => 120 - (age / SPARK_S) * 120;
+  const x = (age) => 180 - (age / SPARK_S) * 180;
   const y = (value) => 21 - (value / highest) * 20;
   return shape("svg", { class: "spark", "aria-hidden": true }, ...curves(series, x, y));
 }
@@ -200,7 +200,10 @@ function drawLayer(id, detail) {
 
   find(`#${id} .detail`).textContent = age >= 1 ? `${duration(Math.round(age))} ago` : detail;
   find(`#${id} .figures`).replaceChildren(...series.map(({ tone, label, points }) => {
-    const [, rate] = points.findLast(([ago]) => ago >= age - 0.5) ?? [0, 0];
+    const [, past] = points.findLast(([ago]) => ago >= age - 0.5) ?? [0, 0];
+    // Over the same span as the reasons below, so that they add up to it.
+    const present = rateSincePoll(latest[layer.member][tone], previous?.[layer.member][tone]);
+    const rate = previous && age < 1 ? present : past;
     return element("div", `figure ${tone}`,
       element("b", "", brief(rate)), element("span", "", `${label} ${layer.unit}/s`));
   }));
