@@ -1,5 +1,7 @@
 #include "cli/client.h"
 
+#include <signal.h>
+
 #include "base/buffer.h"
 #include "http/fetch.h"
 
@@ -111,6 +113,9 @@ int client_call(struct client *client, const struct client_request *request, cJS
     struct exchange exchange = {.client = client};
     struct progress_watch watch = {.exchange.client = client, .show = request->show_progress};
 
+    /* A daemon that hangs up is reported. A reader of our output that does so just ends us. */
+    sighandler_t on_broken_pipe = signal(SIGPIPE, SIG_IGN);
+
     begin_exchange(&exchange, request);
     uv_timer_init(loop, &watch.timer);
     if (watch.show)
@@ -122,6 +127,7 @@ int client_call(struct client *client, const struct client_request *request, cJS
     cJSON_Delete(watch.exchange.reply);
     uv_close((uv_handle_t *)&watch.timer, NULL);
     uv_run(loop, UV_RUN_NOWAIT);
+    signal(SIGPIPE, on_broken_pipe);
 
     if (exchange.result == 0) {
         *reply = exchange.reply;

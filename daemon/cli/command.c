@@ -136,10 +136,12 @@ const struct command commands[] = {
      .run = run_list, "GET", "/v1/bans", .view = view_bans},
     {"ban", "import", "FILE " TERMS_SYNOPSIS, "Ban every address and prefix of a block list",
      "The list has one a line, with comments after #, ; or //. FILE may be gzipped, or - for "
-     "standard input, and holds up to 256 MiB. If any line is bad, nothing is imported.",
+     "standard input, and holds up to 256 MiB. If any line is bad, nothing is imported. A ban "
+     "that stands is never shortened.",
      "sluicectl ban import blocklist.txt.gz --for 2d --reason \"daily list\"",
      {"file"}, 1, .optional = TERMS,
-     .run = run_import, "POST", "/v1/import/bans", "imported {bans#ban}\n"},
+     .run = run_import, "POST", "/v1/import/bans", 
+     "imported {bans#ban}[, of which {unchanged} stood already]\n"},
 
     {"allow", "add", "PREFIX " TERMS_SYNOPSIS,
      "Exempt a prefix from bans, kernel limits and per-address limits", "An allow beats any ban.",

@@ -1,6 +1,5 @@
 /* sluicectl: controls a running daemon through its socket. */
 #include <locale.h>
-#include <signal.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -40,7 +39,6 @@ int main(int count, char **arguments)
     int result = 0;
 
     setlocale(LC_CTYPE, "C.UTF-8");
-    signal(SIGPIPE, SIG_IGN);
     if (invocation_parse(count, arguments, &invocation, &error) != 0) {
         report(&error);
         help_print_usage(&invocation, stderr);
@@ -53,10 +51,9 @@ int main(int count, char **arguments)
     else
         result = run(&invocation, &error);
 
-    /* An export to a full disk must fail. A reader that has seen enough needs no message. */
     if (result == 0 && (fflush(stdout) != 0 || ferror(stdout)))
-        result = error_from_errno(&error, "cannot write the output");
-    if (result != 0 && result != -EPIPE)
+        result = error_set(&error, EIO, "cannot write all of the output; is its disk full?");
+    if (result != 0)
         report(&error);
     return result == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -14,7 +14,7 @@
 const struct view_part view_status[] = {
     {.text = "sluiced {version}, up {uptime_s}, {workers#worker}"
              "[{?shadow}, in SHADOW mode: nothing is refused or dropped|, enforcing]\n"
-             "  config\t{config}\n"},
+             "  config\t{config}[; waiting for a restart: {needs_restart}]\n"},
     {"  listen\t{address}  {mode}[{?tls}, TLS][{?proxy_protocol}, PROXY protocol]\n",
      .list = "listeners"},
     {.text = "[  monitor\t{monitor}\n]"
@@ -44,8 +44,8 @@ const struct view_part view_shadow[] = {
     {.text = "{would_refuse} of {requests#request} since {since} would have been refused\n"},
     {"{count}\t{route}\t{reason}\t{limit}\n", "limits",
      .heading = "\nCOUNT\tROUTE\tREASON\tLIMIT\n"},
-    {"{count}\t{kind} {caller}\t{plan}\t{route}\t{reason}\t{limit}\t{last}\n", "callers",
-     .heading = "\nCOUNT\tCALLER\tPLAN\tROUTE\tREASON\tLIMIT\tLAST\n"},
+    {"{count}\t{last}\t{route}\t[{limit}|{reason}]\t{plan}\t{kind} {caller}\n", "callers",
+     .heading = "\nCOUNT\tLAST\tROUTE\tWHY\tPLAN\tCALLER\n"},
     {.text = "[and {unlisted#request} of callers that are not listed\n]"},
     {0},
 };

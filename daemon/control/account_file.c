@@ -81,6 +81,14 @@ static int read_keys(const cJSON *keys, struct account_file *file, struct error 
     return 0;
 }
 
+static const char *describe_fault(struct slice line)
+{
+    if (!text_is_utf8(line))
+        return "not UTF-8 text";
+    return line.data[line.length - 1] == ',' ? "it ends with a comma"
+                                             : "not valid JSON, or a field is repeated";
+}
+
 static int read_line(struct slice text, struct account_file *file, struct error *error)
 {
     CLEANUP(json_free) cJSON *object = NULL;
@@ -89,11 +97,13 @@ static int read_line(struct slice text, struct account_file *file, struct error 
     if (text.length > ACCOUNT_FILE_LINE_MAX_BYTES)
         return error_set(error, EFBIG, "longer than %d MiB; spread an account's keys over lines",
                          ACCOUNT_FILE_LINE_MAX_BYTES >> 20);
+    if (text.data[0] == '[')
+        return error_set(error, EINVAL,
+                         "a JSON array; write one object a line, as jq -c '.[]' does");
     /* The parser's own words would count lines from this one, and may quote a key. */
     if (json_parse(text, &object, error) != 0)
         return error_set(error, EINVAL, "%s; write one whole object a line, like " EXAMPLE,
-                         text_is_utf8(text) ? "not valid JSON, or a field is repeated"
-                                            : "not UTF-8 text");
+                         describe_fault(text));
 
     int result = find_fields(object, fields, error);
     if (result == 0)
@@ -164,6 +174,20 @@ static int check_repeated_names(struct account_file *file, struct error *error)
     return result;
 }
 
+/* A line ends with LF, CRLF or CR. */
+static struct slice cut_line(struct slice *text)
+{
+    struct slice line = {text->data, 0};
+
+    while (line.length < text->length && line.data[line.length] != '\n' &&
+           line.data[line.length] != '\r')
+        line.length++;
+    *text = slice_after(*text, line.length);
+    slice_skip_fold(text, SLICE("\r"));
+    slice_skip_fold(text, SLICE("\n"));
+    return line;
+}
+
 int account_file_parse(struct slice text, struct account_file *file, _Atomic size_t *read_bytes,
                        struct error *error)
 {
@@ -172,10 +196,10 @@ int account_file_parse(struct slice text, struct account_file *file, _Atomic siz
 
     for (size_t number = 1; rest.length; number++) {
         /* Files that were joined have a byte order mark at the start of each. */
-        struct slice content = slice_trim(text_skip_bom(slice_cut(&rest, '\n')));
+        struct slice content = slice_trim(text_skip_bom(cut_line(&rest)));
         size_t keys_before = file->key_count;
 
-        if (content.length == 0)
+        if (content.length == 0 || content.data[0] == '#' || slice_skip_fold(&content, SLICE("//")))
             continue;
 
         int result = read_line(content, file, error);

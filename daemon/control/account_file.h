@@ -8,7 +8,7 @@
 
 /* All zeros is an empty one. */
 struct account_file {
-    struct account_record *records; /* one for each line that is not blank; a name may repeat */
+    struct account_record *records; /* one for each line of JSON; a name may repeat */
     size_t *line_numbers;
     size_t record_count;
     size_t account_count; /* different names */

@@ -26,10 +26,11 @@ struct import_progress {
 };
 
 struct call {
-    const struct daemon_view *daemon; /* off the reactor, only its store and kernel may be used */
-    const struct policy *policy;      /* as it was when the call came */
-    cJSON *arguments;                 /* strings, from the path, the query and a JSON body */
-    struct slice upload;              /* the body of an import */
+    const struct daemon_view *daemon;  /* off the reactor, only its store and kernel may be used */
+    const struct policy *policy;       /* as it was when the call came */
+    const struct policy *first_policy; /* has the fields in force of those that take a restart */
+    cJSON *arguments;                  /* strings, from the path, the query and a JSON body */
+    struct slice upload;               /* the body of an import */
     struct import_progress *progress;
     int64_t now_us; /* when the call came, on the store's clock */
 

@@ -39,6 +39,7 @@ struct lane {
 
 struct control {
     const struct daemon_view *daemon;
+    const struct policy *first_policy;
     struct service *service;
     struct lane lanes[LANE_COUNT];
     struct import_progress progress;
@@ -47,8 +48,10 @@ struct control {
 
 static void release_control(struct control *control)
 {
-    if (--control->references == 0)
-        free(control);
+    if (--control->references > 0)
+        return;
+    policy_release(control->first_policy);
+    free(control);
 }
 
 static void answer(struct service_call *request, unsigned status, struct slice body)
@@ -166,6 +169,7 @@ static void handle(void *context, struct service_call *request)
     job->call = (struct call){
         .daemon = control->daemon,
         .policy = policy_retain(control->daemon->policy),
+        .first_policy = control->first_policy,
         .arguments = cJSON_CreateObject(),
         .progress = &control->progress,
         .now_us = store_now_us(control->daemon->session),
@@ -188,12 +192,13 @@ struct control *control_start(const struct daemon_view *daemon, int descriptor)
     if (!control)
         return NULL;
     control->daemon = daemon;
+    control->first_policy = policy_retain(daemon->policy);
     control->references = 1;
     for (size_t i = 0; i < LANE_COUNT; i++)
         TAILQ_INIT(&control->lanes[i].jobs);
     control->service = service_start(daemon->reactor, descriptor, &options);
     if (!control->service) {
-        free(control);
+        release_control(control);
         return NULL;
     }
     return control;

@@ -1,8 +1,11 @@
 #include "control/diagnosis.h"
 
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "base/duration.h"
 #include "control/accounts.h"
+#include "control/limits.h"
 #include "gate/problem.h"
 
 #define SAFE_IN_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/@"
@@ -131,24 +134,28 @@ static uint32_t doubled(uint32_t count)
     return MIN(count, RATE_COUNT_MAX / 2) * 2;
 }
 
-/* `target` is NULL for the kernel. */
-static void put_raise(struct json_writer *reply, const char *limit, const char *scope,
-                      const char *target, struct limit_rule rule)
+/* The command would replace an override that stands, so it then keeps that one's end. */
+static void put_raise(struct call *call, struct override place, struct limit_rule rule)
 {
-    char rate[RATE_TEXT_MAX];
+    char option[16], rate[RATE_TEXT_MAX], span[DURATION_TEXT_MAX];
     char digits[NUMBER_TEXT_MAX + 1] = "";
-    const char *words[12] = {"limit", "set", limit, scope, target};
-    size_t count = target ? 5 : 4;
+    const char *words[12] = {"limit", "set", place.limit.data, option, place.target.data};
+    size_t count = place.target.length ? 5 : 4;
+    bool stands = store_find_override(call->daemon->session, place.scope, place.target, place.limit,
+                                      call->now_us, &place.values);
 
+    snprintf(option, sizeof option, "--%s", limits_scope_name(place.scope));
     words[count++] = "--rate";
     words[count++] = rate_format((struct rate){doubled(rule.rate.count), rule.rate.period_s}, rate);
     if (rule.kind == LIMIT_BUCKET) {
         words[count++] = "--burst";
         words[count++] = number_format(doubled(rule.size), digits).data;
     }
-    words[count++] = "--for";
-    words[count] = "1h";
-    put_remedy(reply, "double it for an hour", words);
+    if (!stands || place.values.until_us != STORE_FOREVER) {
+        words[count++] = "--for";
+        words[count] = stands ? duration_format(place.values.until_us - call->now_us, span) : "1h";
+    }
+    put_remedy(&call->reply, stands ? "double its override" : "double it for an hour", words);
 }
 
 static void put_limit_remedies(struct call *call, const struct allowance *refuser,
@@ -163,12 +170,13 @@ static void put_limit_remedies(struct call *call, const struct allowance *refuse
         PUT_REMEDY(reply, "reset it", "usage", "reset", "--key", key);
     else if (address && limit->per != PER_ALL)
         PUT_REMEDY(reply, "reset it", "usage", "reset", "--address", address);
-    if (counts_customer && account[0])
-        put_raise(reply, limit->name.data, "--account", account, refuser->rule);
-    else if (refuser->plan)
-        put_raise(reply, limit->name.data, "--plan", refuser->plan->name.data, refuser->rule);
-    else
-        put_raise(reply, limit->name.data, "--route", refuser->route->label.data, refuser->rule);
+
+    struct override place = {OVERRIDE_ACCOUNT, slice_of(account), .limit = limit->name};
+    if (!counts_customer || !account[0]) {
+        place.scope = refuser->plan ? OVERRIDE_PLAN : OVERRIDE_ROUTE;
+        place.target = refuser->plan ? refuser->plan->name : refuser->route->label;
+    }
+    put_raise(call, place, refuser->rule);
 }
 
 static void put_ban_remedies(struct call *call, const struct diagnosis *diagnosis,
@@ -201,7 +209,9 @@ static void put_remedies(struct call *call, const struct diagnosis *diagnosis)
     const char *key = survey->has_key ? accounts_format_hash(&survey->key.hash, key_text) : NULL;
 
     if (kernel_limit < KERNEL_LIMIT_COUNT) {
-        put_raise(&call->reply, kernel_limit_name(kernel_limit), "--kernel", NULL,
+        put_raise(call,
+                  (struct override){OVERRIDE_KERNEL, SLICE(""),
+                                    .limit = slice_of(kernel_limit_name(kernel_limit))},
                   (struct limit_rule){LIMIT_BUCKET, bucket->rate, .size = bucket->burst});
         PUT_REMEDY(&call->reply, "exempt the address", "allow", "add", address, "--for", "1h");
     } else if (diagnosis->problem == PROBLEM_BANNED) {

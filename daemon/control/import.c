@@ -53,6 +53,8 @@ static int load_accounts(struct call *call)
 
     if (result != 0)
         return result;
+    if (file.record_count == 0)
+        call_warn(call, "the file holds no accounts");
     match_plans(call, &file);
     if (file.bare_hash_count)
         call_warn(call,
@@ -71,6 +73,29 @@ static int load_accounts(struct call *call)
     return result;
 }
 
+struct rival_search {
+    const struct access_entry *ban;
+    bool is_outlasted;
+};
+
+static void note_rival(void *context, const struct access_entry *entry)
+{
+    struct rival_search *search = context;
+
+    search->is_outlasted |= entry->list == ACCESS_BAN &&
+                            entry->prefix.bits == search->ban->prefix.bits &&
+                            entry->until_us >= search->ban->until_us;
+}
+
+/* A daily list must not cut short a ban that an operator has made for good. */
+static bool is_outlasted(struct store *store, const struct access_entry *ban)
+{
+    struct rival_search search = {.ban = ban};
+
+    store_visit_access_of(store, &ban->prefix.address, note_rival, &search);
+    return search.is_outlasted;
+}
+
 static int store_bans(struct call *call, const struct access_entry *terms,
                       const struct prefix *prefixes, size_t count)
 {
@@ -81,13 +106,20 @@ static int store_bans(struct call *call, const struct access_entry *terms,
     struct access_entry *entries = calloc(count + 1, sizeof *entries);
     if (!entries)
         return error_no_memory(&call->error);
-    for (size_t i = 0; i < count; i++) {
-        entries[i] = *terms;
-        entries[i].prefix = prefixes[i];
-    }
-    call->progress->total_records = count;
 
-    int result = store_put_access(call->daemon->store, entries, count, &call->progress->stored,
+    size_t changed = 0;
+    for (size_t i = 0; i < count; i++) {
+        entries[changed] = *terms;
+        entries[changed].prefix = prefixes[i];
+        changed += !is_outlasted(call->daemon->store, &entries[changed]);
+    }
+    if (count == 0)
+        call_warn(call, "the file holds no addresses");
+    json_put_number(&call->reply, "bans", count);
+    json_put_number(&call->reply, "unchanged", count - changed);
+    call->progress->total_records = changed;
+
+    int result = store_put_access(call->daemon->store, entries, changed, &call->progress->stored,
                                   &call->error);
     free(entries);
     return result;
@@ -105,7 +137,6 @@ static int load_bans(struct call *call)
     if (result == 0)
         result = store_bans(call, &terms, prefixes, count);
     free(prefixes);
-    json_put_number(&call->reply, "bans", count);
     return result;
 }
 

@@ -10,7 +10,7 @@ enum { OVERRIDES_SHOWN_MAX = 200, ACCOUNT_OVERRIDES_SHOWN_MAX = 20 };
 /* Picks a run of the overrides that a store visits. */
 struct selection {
     struct call *call;
-    bool (*wants)(const struct policy *policy, const struct override *override);
+    bool (*wants)(const struct call *call, const struct override *override);
     uint64_t first, end;
     uint64_t seen;
 };
@@ -121,11 +121,11 @@ static const struct limit *find_hidden(const struct policy *policy, const struct
     return limit && slice_equal(limit->name, override->limit) ? limit : NULL;
 }
 
-static bool is_unused(const struct policy *policy, const struct override *override)
+static bool is_unused(const struct call *call, const struct override *override)
 {
     if (override->scope == OVERRIDE_KERNEL)
-        return policy->kernel.interface_count == 0;
-    return override->scope != OVERRIDE_ACCOUNT && !find_hidden(policy, override);
+        return !call->daemon->kernel;
+    return override->scope != OVERRIDE_ACCOUNT && !find_hidden(call->policy, override);
 }
 
 static void put_kernel_rule(struct call *call, size_t index)
@@ -168,7 +168,7 @@ static void put_row(struct call *call, const struct override *override, const st
         limits_put_numbers(&call->reply, values->rate, values->burst);
     }
     json_put_bool(&call->reply, "overridden", overridden);
-    json_put_bool(&call->reply, "unused", !limit && is_unused(call->policy, override));
+    json_put_bool(&call->reply, "unused", !limit && is_unused(call, override));
     call_put_deadline(call, overridden ? values->until_us : STORE_FOREVER);
     json_close_object(&call->reply);
 }
@@ -208,7 +208,7 @@ static void put_if_selected(void *context, const struct override *override)
     struct selection *selection = context;
     struct call *call = selection->call;
 
-    if (!selection->wants(call->policy, override))
+    if (!selection->wants(call, override))
         return;
     if (selection->seen >= selection->first && selection->seen < selection->end)
         put_row(call, override, find_hidden(call->policy, override));
@@ -222,19 +222,19 @@ static uint64_t put_selection(struct selection selection)
     return selection.seen - MIN(selection.seen, selection.end);
 }
 
-static bool is_of_account(UNUSED const struct policy *policy, const struct override *override)
+static bool is_of_account(UNUSED const struct call *call, const struct override *override)
 {
     return override->scope == OVERRIDE_ACCOUNT;
 }
 
-static bool is_of_no_account(const struct policy *policy, const struct override *override)
+static bool is_of_no_account(const struct call *call, const struct override *override)
 {
-    return !is_of_account(policy, override);
+    return !is_of_account(call, override);
 }
 
-static bool has_no_row_in_file(const struct policy *policy, const struct override *override)
+static bool has_no_row_in_file(const struct call *call, const struct override *override)
 {
-    return is_of_account(policy, override) || is_unused(policy, override);
+    return is_of_account(call, override) || is_unused(call, override);
 }
 
 int limits_list(struct call *call)

@@ -258,6 +258,31 @@ static int check_override(struct search *search)
     return result == 0 && !search->found ? refuse_limit(search) : result;
 }
 
+static bool is_same_place(const struct override *a, const struct override *b)
+{
+    return a->scope == b->scope && slice_equal_fold(a->limit, b->limit) &&
+           (a->scope == OVERRIDE_ACCOUNT ? slice_equal(a->target, b->target)
+                                         : slice_equal_fold(a->target, b->target));
+}
+
+static void warn_if_lasting(void *context, const struct override *earlier)
+{
+    const struct search *search = context;
+    const struct override_values *values = &earlier->values;
+    CLEANUP(buffer_free) struct buffer options = {0};
+    char rate[RATE_TEXT_MAX];
+
+    if (!is_same_place(earlier, &search->override) || values->until_us != STORE_FOREVER)
+        return;
+    if (values->rate.count)
+        buffer_printf(&options, " --rate %s", rate_format(values->rate, rate));
+    if (values->burst)
+        buffer_printf(&options, " --burst %u", values->burst);
+    call_warn(search->call,
+              "this replaces a lasting override, which will not come back by itself:%.*s",
+              SLICE_PRINT(buffer_slice(&options)));
+}
+
 int override_set(struct call *call)
 {
     struct search search = {.call = call};
@@ -268,6 +293,8 @@ int override_set(struct call *call)
         result = read_values(call, &search.override.values);
     if (result == 0)
         result = check_override(&search);
+    if (result == 0 && override->values.until_us != STORE_FOREVER)
+        store_visit_overrides(call->daemon->store, warn_if_lasting, &search);
     if (result == 0)
         result = store_put_override(call->daemon->store, override, &call->error);
     if (result != 0)
@@ -288,11 +315,8 @@ struct stored_place {
 static void note_if_wanted(void *context, const struct override *override)
 {
     struct stored_place *place = context;
-    const struct override *wanted = &place->wanted;
 
-    if (override->scope == wanted->scope && slice_equal_fold(override->limit, wanted->limit) &&
-        (wanted->scope == OVERRIDE_ACCOUNT ? slice_equal(override->target, wanted->target)
-                                           : slice_equal_fold(override->target, wanted->target))) {
+    if (is_same_place(override, &place->wanted)) {
         slice_to_string(override->target, place->target, sizeof place->target);
         slice_to_string(override->limit, place->limit, sizeof place->limit);
     }

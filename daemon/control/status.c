@@ -116,6 +116,14 @@ static void put_kernel(struct json_writer *reply, struct kernel *kernel)
     json_close_object(reply);
 }
 
+static void put_restart_fields(struct json_writer *reply, struct slice fields)
+{
+    json_open_array(reply, "needs_restart");
+    while (fields.length)
+        json_put_slice(reply, NULL, slice_trim(slice_cut(&fields, ',')));
+    json_close_array(reply);
+}
+
 static void put_policy_warnings(struct call *call)
 {
     for (size_t i = 0; i < call->policy->warning_count; i++)
@@ -126,6 +134,7 @@ int status_show(struct call *call)
 {
     const struct daemon_view *daemon = call->daemon;
     struct json_writer *reply = &call->reply;
+    CLEANUP(buffer_free) struct buffer waiting = {0};
     int64_t uptime_us = clock_wall_us() - daemon->started_us;
     uint64_t untrusted = metric_total(METRIC_UNTRUSTED_FORWARDING);
     uint64_t closed = metric_total(METRIC_CONNECTIONS_CLOSED);
@@ -137,7 +146,9 @@ int status_show(struct call *call)
     json_put_number(reply, "workers", daemon->workers);
     json_put_string(reply, "config", call->policy->path);
     json_put_bool(reply, "shadow", call->policy->shadow);
-    put_listeners(reply, call->policy);
+    policy_list_restart_fields(call->first_policy, call->policy, &waiting);
+    put_restart_fields(reply, buffer_slice(&waiting));
+    put_listeners(reply, call->first_policy);
     json_put_number(reply, "connections", opened - MIN(closed, opened));
     json_open_object(reply, "requests");
     report_totals(daemon, reply);
@@ -166,10 +177,7 @@ int status_reload(struct call *call)
     call->policy = policy_retain(daemon->policy);
 
     json_put_string(&call->reply, "config", call->policy->path);
-    json_open_array(&call->reply, "needs_restart");
-    for (struct slice rest = buffer_slice(&fields); rest.length;)
-        json_put_slice(&call->reply, NULL, slice_trim(slice_cut(&rest, ',')));
-    json_close_array(&call->reply);
+    put_restart_fields(&call->reply, buffer_slice(&fields));
     limits_put_overrides(call);
     put_policy_warnings(call);
     return 0;

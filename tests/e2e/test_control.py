@@ -7,7 +7,7 @@ import shlex
 
 import pytest
 
-from harness import Reply, Upstream, stay_in_window, wait_until
+from harness import Reply, Upstream, free_address, stay_in_window, wait_until
 
 CLIENT = "203.0.113.9"
 HOURLY = {"per": "address", "kind": "rolling", "rate": "2/h"}
@@ -157,6 +157,17 @@ def test_an_override_for_a_time_ends_by_itself(sluice, store):
     daemon.ctl("limit", "set", *scope, "--for", "100ms")
     wait_until(lambda: not daemon.ctl_json("status")["overrides"])
     assert create(daemon, 2) == [200, 429]
+
+
+def test_a_lasting_override_is_not_lost_unawares(sluice):
+    daemon = sluice("tiers")
+    key = daemon.add_key("acme", "free")
+    scope = ["limit", "set", "links", "--account", "acme"]
+    daemon.ctl(*scope, "--burst", 1)
+    make_links(daemon, key)
+    follow(daemon, daemon.ctl_json("explain", "--key", key)["remedies"][1])
+    assert [(o["burst"], o["until"]) for o in daemon.ctl_json("status")["overrides"]] == [(2, None)]
+    assert "--rate 2/75s --burst 2" in daemon.try_ctl(*scope, "--burst=9", "--for=1h").stderr
 
 
 def test_an_override_that_cannot_be_meant_is_refused(sluice):
@@ -382,7 +393,11 @@ def test_a_bad_file_is_named_and_a_reload_of_it_changes_nothing(sluice):
         start = daemon.run("--check")
         assert start.returncode == 1 and complaint in start.stderr
     assert create(daemon, 3) == [200, 200, 429]
-    assert "take a restart: workers\n" in daemon.reload(workers=3)
+
+    address = daemon.address
+    assert "take a restart: listen, workers\n" in daemon.reload(workers=3, listen=[free_address()])
+    status = daemon.ctl("status")
+    assert address in status and "waiting for a restart: listen, workers\n" in status
 
 
 def test_a_crowd_of_addresses_evicts_no_account_and_forgives_no_one(sluice):
@@ -423,7 +438,7 @@ def test_shadow_reports_who_would_be_refused_and_a_reload_enforces_it(sluice, up
     )
     report = daemon.ctl("shadow")
     assert report.startswith("2 of 7 requests")
-    assert re.search(r"\n2 +account acme +free +POST /v1/links +over_limit +links ", report)
+    assert re.search(r"\n2 .* POST /v1/links +links +free +account acme\n", report)
 
     daemon.ctl("shadow", "reset")
     assert daemon.ctl_json("shadow")["callers"] == []

@@ -22,6 +22,8 @@ SPELLINGS = {
     "gzipped": lambda text: gzip.compress(text.encode()),
     "from Windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "spaced": lambda text: ("\n  " + text.replace("\n", " \t\n\n ")).encode(),
+    "with CR": lambda text: text.replace("\n", "\r").encode(),
+    "with a comment": lambda text: ("# exported today\n" + text).encode(),
     "unended": lambda text: text.rstrip().encode(),
     "in capitals": lambda text: text.upper()
     .replace("ACME", "acme")
@@ -61,7 +63,9 @@ def test_a_bad_line_is_named_and_nothing_is_imported(sluice, store):
     before = daemon.ctl("account", "export")
     for line, complaint in [
         ('{"account":"x","plan":"pro","keys":["secret"', "not valid JSON"),
-        ('["secret"]', "one object a line"),
+        ('["secret"]', "a JSON array"),
+        ('"secret"', "one object a line"),
+        ('{"account":"x","plan":"pro"},', "ends with a comma"),
         ('{"account":"x"}', '"plan" is missing'),
         ('{"account":7,"plan":"pro"}', '"account" must be a string'),
         ('{"account":"x","plan":"pro","key":"secret"}', 'unknown field "key"'),
@@ -81,6 +85,17 @@ def test_a_bad_line_is_named_and_nothing_is_imported(sluice, store):
     result = daemon.try_ctl("ban", "import", "-", input=BANS + "192.0.2.300\n")
     assert result.returncode == 1 and "line 6" in result.stderr
     assert daemon.ctl("ban", "list") == "no bans\n"
+
+
+def test_a_block_list_never_shortens_a_ban(sluice):
+    daemon = sluice("tiers")
+    daemon.ctl("ban", "add", "192.0.2.0/24", "--reason", "for good")
+    daemon.ctl("ban", "add", "203.0.113.9", "--for", "1h")
+    assert "1 stood already" in daemon.ctl("ban", "import", "-", "--for", "2d", input=BANS)
+    ends = {ban["prefix"]: ban["remaining_s"] for ban in daemon.ctl_json("ban", "list")["bans"]}
+    assert ends["192.0.2.0/24"] is None and ends["203.0.113.9/32"] > 86400
+    for kind in "ban", "account":
+        assert "the file holds no" in daemon.try_ctl(kind, "import", "-").stderr
 
 
 def test_what_can_hardly_be_meant_is_imported_with_a_warning(sluice):

@@ -93,8 +93,12 @@ static void check_reply(struct call *call)
 static void run_call(struct slice text)
 {
     struct import_progress progress = {0};
-    struct call call = {&view, policy_retain(view.policy), cJSON_CreateObject(),
-                        .progress = &progress, .now_us = store_now_us(view.session)};
+    struct call call = {&view,
+                        policy_retain(view.policy),
+                        view.policy,
+                        cJSON_CreateObject(),
+                        .progress = &progress,
+                        .now_us = store_now_us(view.session)};
     struct slice line = slice_cut(&text, '\n');
     struct service_call request = {.method = slice_cut(&line, ' ')};
     const struct api_endpoint *endpoint;
