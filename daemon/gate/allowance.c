@@ -48,29 +48,44 @@ void allowance_resolve(struct allowance *allowance, struct store_session *sessio
     allowance->rule = count ? allowance_override(limit, overrides, count) : limit->rule;
 }
 
-struct subject allowance_address_subject(const struct address *client)
+static void set_subject(struct subject *subject, enum subject_kind kind, const void *id,
+                        size_t length)
 {
-    return (struct subject){.kind = SUBJECT_ADDRESS,
-                            .id = {(const char *)client, client ? sizeof *client : 0}};
+    subject->kind = kind;
+    subject->id = (struct slice){id, length};
+    subject->account = (struct slice){0};
 }
 
-struct subject allowance_subject(const struct limit *limit, const struct caller *caller)
+void allowance_name_address(struct counter_name *name, struct slice limit,
+                            const struct address *client)
 {
-    if (limit->per == PER_ALL)
-        return (struct subject){.kind = SUBJECT_ALL};
-    if (limit->per == PER_ACCOUNT && caller->account.length)
-        return (struct subject){.kind = SUBJECT_ACCOUNT, .id = caller->account};
+    name->limit = limit;
+    set_subject(&name->subject, SUBJECT_ADDRESS, client, client ? sizeof *client : 0);
+}
 
-    /* A key that only the upstream knows is the nearest thing to its account. */
-    if ((limit->per == PER_KEY || limit->per == PER_ACCOUNT) && caller->key)
-        return (struct subject){
-            SUBJECT_KEY, {(const char *)caller->key, sizeof *caller->key}, caller->account};
-    return allowance_address_subject(caller->client);
+void allowance_name(struct counter_name *name, const struct limit *limit,
+                    const struct caller *caller)
+{
+    name->limit = limit->counter;
+    if (limit->per == PER_ALL) {
+        set_subject(&name->subject, SUBJECT_ALL, NULL, 0);
+    } else if (limit->per == PER_ACCOUNT && caller->account.length) {
+        set_subject(&name->subject, SUBJECT_ACCOUNT, caller->account.data, caller->account.length);
+    } else if ((limit->per == PER_KEY || limit->per == PER_ACCOUNT) && caller->key) {
+        /* A key that only the upstream knows is the nearest thing to its account. */
+        set_subject(&name->subject, SUBJECT_KEY, caller->key, sizeof *caller->key);
+        name->subject.account = caller->account;
+    } else {
+        allowance_name_address(name, limit->counter, caller->client);
+    }
 }
 
 struct counter_name allowance_escalation_counter(const struct address *client)
 {
-    return (struct counter_name){SLICE("@escalation"), allowance_address_subject(client)};
+    struct counter_name name;
+
+    allowance_name_address(&name, SLICE("@escalation"), client);
+    return name;
 }
 
 struct listing {
@@ -85,13 +100,9 @@ static void list_limits(const struct listing *listing, struct limit_list limits,
 {
     for (size_t i = 0; i < limits.count; i++) {
         const struct limit *limit = &limits.items[i];
-        struct allowance allowance = {
-            .limit = limit,
-            .plan = plan,
-            .route = route,
-            .name = {limit->counter, allowance_subject(limit, listing->caller)},
-        };
+        struct allowance allowance = {.limit = limit, .plan = plan, .route = route};
 
+        allowance_name(&allowance.name, limit, listing->caller);
         if (allowance.name.subject.id.length == 0)
             continue;
         allowance_resolve(&allowance, listing->session, listing->caller->account,

@@ -35,9 +35,12 @@ struct limit_rule allowance_override(const struct limit *limit,
 void allowance_resolve(struct allowance *allowance, struct store_session *session,
                        struct slice account, int64_t now_us);
 
-/* Whom a limit counts, for a caller who lacks any header that it names. Points into the caller. */
-struct subject allowance_subject(const struct limit *limit, const struct caller *caller);
-struct subject allowance_address_subject(const struct address *client);
+/* Names a limit's counter, for a caller who lacks any header that it asks for. Points into the
+ * caller. These fill in place, since copying a name that was just written stalls the processor. */
+void allowance_name(struct counter_name *name, const struct limit *limit,
+                    const struct caller *caller);
+void allowance_name_address(struct counter_name *name, struct slice limit,
+                            const struct address *client);
 
 /* What it is shown lasts as long as the policy and the caller. */
 typedef void allowance_visitor(void *context, const struct allowance *allowance);

@@ -26,7 +26,9 @@ static void find_client(struct passage *passage)
     if (progress->peer_is_trusted && passage_has_header(passage, HEADER_X_FORWARDED_PROTO))
         progress->secure = forwarded_securely(request->headers, request->secure);
 
-    passage->client_prefix = prefix_of_client(&verdict->client, policy->ipv6_prefix).address;
+    passage->client_prefix = verdict->client;
+    if (!address_is_v4(&verdict->client))
+        passage->client_prefix = prefix_of(&verdict->client, policy->ipv6_prefix).address;
     progress->caller.client = &passage->client_prefix;
 }
 

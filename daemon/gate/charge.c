@@ -20,23 +20,27 @@ static struct slice header_value(struct header_list headers, struct slice name)
     return SLICE("");
 }
 
-static struct subject find_subject(struct passage *passage, const struct limit *limit)
+static void name_counter(struct passage *passage, const struct limit *limit,
+                         struct counter_name *name)
 {
     const struct caller *caller = &passage->progress.caller;
 
-    if (passage->progress.preflight)
-        return allowance_address_subject(caller->client);
-    if (limit->per == PER_HEADER) {
-        struct slice value = header_value(passage->inquiry.request.headers, limit->header);
-        struct key_hash *hash = &passage->header_hashes[passage->bill.count];
-
-        if (value.length) {
-            *hash = key_hash_of(value);
-            return (struct subject){.kind = SUBJECT_HEADER,
-                                    .id = {(const char *)hash, sizeof *hash}};
-        }
+    if (passage->progress.preflight) {
+        allowance_name_address(name, limit->counter, caller->client);
+        return;
     }
-    return allowance_subject(limit, caller);
+    allowance_name(name, limit, caller);
+    if (limit->per != PER_HEADER)
+        return;
+
+    struct slice value = header_value(passage->inquiry.request.headers, limit->header);
+    struct key_hash *hash = &passage->header_hashes[passage->bill.count];
+
+    if (value.length) {
+        *hash = key_hash_of(value);
+        name->subject.kind = SUBJECT_HEADER;
+        name->subject.id = (struct slice){(const char *)hash, sizeof *hash};
+    }
 }
 
 static void add_limit(struct passage *passage, const struct limit *limit, const struct plan *plan)
@@ -47,8 +51,7 @@ static void add_limit(struct passage *passage, const struct limit *limit, const 
     struct limit_check *check = &bill->checks[bill->count];
     struct allowance allowance;
 
-    name->limit = limit->counter;
-    name->subject = find_subject(passage, limit);
+    name_counter(passage, limit, name);
     if (name->subject.kind == SUBJECT_ADDRESS && verdict->access.allowed)
         return;
     allowance.limit = limit;
@@ -133,8 +136,7 @@ void charge_add_rejections(const struct passage *passage, struct bill *bill, boo
     const struct limit *limit = &passage->inquiry.verdict.policy->rejections;
 
     bill->limits[bill->count] = limit;
-    bill->names[bill->count] =
-        (struct counter_name){limit->counter, allowance_address_subject(&passage->client_prefix)};
+    allowance_name_address(&bill->names[bill->count], limit->counter, &passage->client_prefix);
     bill->checks[bill->count++] =
         (struct limit_check){.rule = limit->rule, .cost = 1, .room_only = room_only};
 }

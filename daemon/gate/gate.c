@@ -144,15 +144,18 @@ static struct passage *take_passage(struct gate *gate)
 
 struct inquiry *gate_begin(struct gate *gate)
 {
-    /* Copying zeros compiles to a few vector moves. Clearing compiles to a slow string store. */
-    static struct inquiry blank_inquiry;
+    /* Copying zeros compiles to a few vector moves. Clearing, or copying a whole inquiry, compiles
+     * to a string instruction that takes as long as the rest of an unlimited request. */
+    static struct gate_request blank_request;
+    static struct verdict blank_verdict;
     static struct progress blank_progress;
     struct passage *passage = take_passage(gate);
 
     if (!passage)
         return NULL;
     LIST_INSERT_HEAD(&gate->open, passage, link);
-    passage->inquiry = blank_inquiry;
+    passage->inquiry.request = blank_request;
+    passage->inquiry.verdict = blank_verdict;
     passage->progress = blank_progress;
     passage->inquiry.verdict.policy = gate->policy;
     passage->key_question.done = hear_key;

@@ -39,18 +39,28 @@ static void append_code(struct buffer *body, const struct verdict *verdict)
         buffer_append(body, problem_describe(verdict->problem)->code);
 }
 
+/* An escape's letters keep their case. */
 static void append_code_in_capitals(struct buffer *body, const struct verdict *verdict)
 {
     size_t start = body->length;
+    bool escaped = false;
 
     append_code(body, verdict);
     for (char *letter = body->data + start, *end = body->data + body->length; letter < end;
          letter++) {
-        if (*letter == '\\')
-            letter++;
-        else if (*letter >= 'a' && *letter <= 'z')
-            *letter = (char)(*letter - ('a' - 'A'));
+        char byte = *letter;
+
+        *letter = (char)(byte - (!escaped && byte >= 'a' && byte <= 'z' ? 'a' - 'A' : 0));
+        escaped = !escaped && byte == '\\';
     }
+}
+
+static inline bool skip(struct slice *text, struct slice start)
+{
+    if (text->length < start.length || memcmp(text->data, start.data, start.length) != 0)
+        return false;
+    *text = slice_after(*text, start.length);
+    return true;
 }
 
 static void append_template(struct passage *passage, struct slice template,
@@ -64,11 +74,11 @@ static void append_template(struct passage *passage, struct slice template,
 
         append(body, (struct slice){template.data, length});
         template = slice_after(template, length);
-        if (slice_skip_fold(&template, SLICE("{limit}")))
+        if (skip(&template, SLICE("{limit}")))
             buffer_append_number(body, passage->progress.refused_size);
-        else if (slice_skip_fold(&template, SLICE("{wait}")))
+        else if (skip(&template, SLICE("{wait}")))
             buffer_append_number(body, (uint64_t)passage->inquiry.verdict.retry_after_s);
-        else if (slice_skip_fold(&template, SLICE("{")))
+        else if (skip(&template, SLICE("{")))
             buffer_append(body, SLICE("{"));
     }
 }
