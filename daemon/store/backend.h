@@ -34,7 +34,7 @@ struct store {
     struct store_observer observer;
     uint64_t announcements; /* calls of `access_changed`; under `observer_lock` */
     atomic_bool handed_over;
-    struct keeper *keeper;
+    struct upkeep *upkeep;
 };
 
 /* A backend's session starts with this. */

@@ -20,12 +20,12 @@ int store_validate_identity(const struct override *override, struct error *error
 size_t store_bound_page(struct store_page *page);
 
 /* The thread that passes automatic bans on, ends what has expired and sweeps the counters. */
-int keeper_start(struct store *store, struct error *error);
-void keeper_wake(struct store *store);
+int upkeep_start(struct store *store, struct error *error);
+void upkeep_wake(struct store *store);
 
 /* Saves the automatic bans that are not saved yet. The caller holds the command lock. */
-void keeper_save_bans(struct store *store);
+void upkeep_save_bans(struct store *store);
 
 /* Returns once the tick that is under way, if any, is over. */
-void keeper_wait(struct store *store);
-void keeper_stop(struct store *store);
+void upkeep_wait(struct store *store);
+void upkeep_stop(struct store *store);

@@ -76,7 +76,7 @@ void store_ban_automatically(struct store_session *session, const struct automat
         log_warning_rarely("the ban list is full, so a client was not banned; its limits hold");
     if (result < 0)
         return;
-    keeper_wake(store);
+    upkeep_wake(store);
     log_info("banned %s for %s (strike %u): %s", prefix_format(&ban->prefix, prefix),
              duration_format(entry.until_us - entry.since_us, span), entry.strikes, ban->reason);
 }

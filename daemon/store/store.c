@@ -62,7 +62,7 @@ int store_start(struct store *store, struct error *error)
 {
     int result = store->backend->start(store, error);
 
-    return result < 0 ? result : keeper_start(store, error);
+    return result < 0 ? result : upkeep_start(store, error);
 }
 
 int store_begin_change(struct store *store, struct error *error)
@@ -86,12 +86,12 @@ int store_hand_over(struct store *store, struct error *error)
 
     if (result < 0)
         return result;
-    keeper_save_bans(store);
+    upkeep_save_bans(store);
     if (store->backend->hand_over)
         result = store->backend->hand_over(store, error);
     store->handed_over = result == 0;
     store_end_change(store, result);
-    keeper_wait(store);
+    upkeep_wait(store);
     return result < 0 ? result : counter_table_descriptor(store->counters);
 }
 
@@ -108,7 +108,7 @@ void store_close(struct store *store)
 {
     if (!store)
         return;
-    keeper_stop(store);
+    upkeep_stop(store);
     if (store->backend)
         store->backend->close(store);
     override_table_destroy(store->overrides);

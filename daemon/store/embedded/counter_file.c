@@ -47,6 +47,7 @@ struct counter_file {
     unsigned checkpoints;
     bool must_save_key;
     bool is_unflushed;
+    bool flush_failed;
 };
 
 static struct shard *shard_of(struct counter_file *file, unsigned segment)
@@ -264,13 +265,15 @@ static int save_segment(struct counter_file *file, unsigned index, enum checkpoi
 
 static int flush_if_due(struct counter_file *file, enum checkpoint_depth depth, struct error *error)
 {
-    if (!file->is_unflushed ||
-        (depth == CHECKPOINT_ROUTINE && file->checkpoints % CHECKPOINTS_PER_FLUSH))
+    bool is_due = depth != CHECKPOINT_ROUTINE || file->checkpoints % CHECKPOINTS_PER_FLUSH == 0;
+
+    if (!file->is_unflushed || !(is_due || file->flush_failed))
         return 0;
 
     int result = database_flush(&file->database, error);
     file->is_unflushed = result < 0;
-    return result == -EBUSY ? 0 : result;
+    file->flush_failed = result < 0 && result != -EBUSY;
+    return file->flush_failed ? result : 0;
 }
 
 int counter_file_checkpoint(struct counter_file *file, enum checkpoint_depth depth,

@@ -42,6 +42,8 @@ static struct hash128 hash_name(const struct counter_table *table, unsigned flag
     text[3] = (char)limit_length;
     for (size_t i = 0; i < limit_length; i++)
         text[4 + i] = ascii_lower(name->limit.data[i]);
+
+    /* For one memcpy() of a bounded length, GCC picks a slow string instruction. */
     for (size_t i = 0; i + 8 <= id_length; i += 8)
         memcpy(text + 4 + limit_length + i, name->subject.id.data + i, 8);
     for (size_t i = id_length & ~(size_t)7; i < id_length; i++)

@@ -11,7 +11,7 @@
 #define PRUNE_INTERVAL_US (5 * US_PER_S)
 #define ENTRIES_PER_STEP 4096
 
-struct keeper {
+struct upkeep {
     struct ticker ticker;
     pthread_mutex_t lock; /* over a tick */
     unsigned next_shard;
@@ -47,7 +47,7 @@ static bool announce_bans_and_endings(struct store *store)
         access_table_expire(store->access, store_clock_us(store), ENTRIES_PER_STEP, &ended);
     announce(store, &ended);
     pthread_mutex_unlock(&store->observer_lock);
-    store->keeper->must_prune |= due > 0;
+    store->upkeep->must_prune |= due > 0;
     return count == ENTRIES_PER_STEP || due == ENTRIES_PER_STEP;
 }
 
@@ -75,7 +75,7 @@ static int save_bans(struct store *store)
     }
 }
 
-void keeper_save_bans(struct store *store)
+void upkeep_save_bans(struct store *store)
 {
     if (!store->handed_over)
         save_bans(store);
@@ -84,29 +84,29 @@ void keeper_save_bans(struct store *store)
 /* The caller holds the command lock. */
 static void write_out(struct store *store, int64_t monotonic_us)
 {
-    struct keeper *keeper = store->keeper;
+    struct upkeep *upkeep = store->upkeep;
     struct error error;
 
     if (store->handed_over)
         return;
-    if (monotonic_us >= keeper->save_due_us && save_bans(store) < 0)
-        keeper->save_due_us = clock_monotonic_us() + RETRY_US;
-    if (keeper->must_prune && store->backend->prune && monotonic_us >= keeper->prune_due_us) {
-        keeper->must_prune = store->backend->prune(store, store_clock_us(store), &error) < 0;
-        keeper->prune_due_us = clock_monotonic_us() + PRUNE_INTERVAL_US;
+    if (monotonic_us >= upkeep->save_due_us && save_bans(store) < 0)
+        upkeep->save_due_us = clock_monotonic_us() + RETRY_US;
+    if (upkeep->must_prune && store->backend->prune && monotonic_us >= upkeep->prune_due_us) {
+        upkeep->must_prune = store->backend->prune(store, store_clock_us(store), &error) < 0;
+        upkeep->prune_due_us = clock_monotonic_us() + PRUNE_INTERVAL_US;
     }
 }
 
 /* After a hand-over the successor sweeps: cells that we moved could be missed by its checkpoint. */
 static void sweep(struct store *store, int64_t monotonic_us)
 {
-    struct keeper *keeper = store->keeper;
+    struct upkeep *upkeep = store->upkeep;
 
-    for (unsigned i = 0; i < COUNTER_SHARDS && monotonic_us >= keeper->sweep_due_us; i++) {
+    for (unsigned i = 0; i < COUNTER_SHARDS && monotonic_us >= upkeep->sweep_due_us; i++) {
         if (!store->handed_over)
-            counter_table_sweep(store->counters, keeper->next_shard++ % COUNTER_SHARDS,
+            counter_table_sweep(store->counters, upkeep->next_shard++ % COUNTER_SHARDS,
                                 store_clock_us(store));
-        keeper->sweep_due_us = MIN(keeper->sweep_due_us, clock_monotonic_us()) + SWEEP_STEP_US;
+        upkeep->sweep_due_us = MIN(upkeep->sweep_due_us, clock_monotonic_us()) + SWEEP_STEP_US;
     }
 }
 
@@ -114,11 +114,11 @@ static void keep(struct store *store, bool catches_up)
 {
     int64_t monotonic_us = catches_up ? INT64_MAX : clock_monotonic_us();
 
-    pthread_mutex_lock(&store->keeper->lock);
+    pthread_mutex_lock(&store->upkeep->lock);
     while (announce_bans_and_endings(store)) {
     }
     if (override_table_expire(store->overrides, store_clock_us(store))) {
-        store->keeper->must_prune = true;
+        store->upkeep->must_prune = true;
         store_announce_overrides(store);
     }
     sweep(store, monotonic_us);
@@ -126,7 +126,7 @@ static void keep(struct store *store, bool catches_up)
         write_out(store, monotonic_us);
         pthread_mutex_unlock(&store->command_lock);
     }
-    pthread_mutex_unlock(&store->keeper->lock);
+    pthread_mutex_unlock(&store->upkeep->lock);
 }
 
 static void tick(void *context)
@@ -139,36 +139,36 @@ void store_catch_up(struct store *store)
     keep(store, true);
 }
 
-int keeper_start(struct store *store, struct error *error)
+int upkeep_start(struct store *store, struct error *error)
 {
-    store->keeper = calloc(1, sizeof *store->keeper);
-    if (!store->keeper)
+    store->upkeep = calloc(1, sizeof *store->upkeep);
+    if (!store->upkeep)
         return error_no_memory(error);
-    pthread_mutex_init(&store->keeper->lock, NULL);
-    store->keeper->sweep_due_us = clock_monotonic_us();
-    return ticker_start(&store->keeper->ticker, "store-keeper", TICK_MS, tick, store, error);
+    pthread_mutex_init(&store->upkeep->lock, NULL);
+    store->upkeep->sweep_due_us = clock_monotonic_us();
+    return ticker_start(&store->upkeep->ticker, "store-upkeep", TICK_MS, tick, store, error);
 }
 
-void keeper_wake(struct store *store)
+void upkeep_wake(struct store *store)
 {
-    if (store->keeper)
-        ticker_wake(&store->keeper->ticker);
+    if (store->upkeep)
+        ticker_wake(&store->upkeep->ticker);
 }
 
-void keeper_wait(struct store *store)
+void upkeep_wait(struct store *store)
 {
-    if (store->keeper) {
-        pthread_mutex_lock(&store->keeper->lock);
-        pthread_mutex_unlock(&store->keeper->lock);
+    if (store->upkeep) {
+        pthread_mutex_lock(&store->upkeep->lock);
+        pthread_mutex_unlock(&store->upkeep->lock);
     }
 }
 
-void keeper_stop(struct store *store)
+void upkeep_stop(struct store *store)
 {
-    if (!store->keeper)
+    if (!store->upkeep)
         return;
-    ticker_stop(&store->keeper->ticker);
-    keeper_save_bans(store);
-    free(store->keeper);
-    store->keeper = NULL;
+    ticker_stop(&store->upkeep->ticker);
+    upkeep_save_bans(store);
+    free(store->upkeep);
+    store->upkeep = NULL;
 }
