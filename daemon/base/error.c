@@ -45,7 +45,8 @@ int error_locate(struct error *error, int result, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    compose(error, error->text, format, arguments);
+    struct error cause = *error;
+    compose(error, cause.text, format, arguments);
     va_end(arguments);
     return result;
 }

@@ -1,5 +1,7 @@
 #include "base/slice.h"
 
+#include "base/macros.h"
+
 bool slice_skip_fold(struct slice *text, struct slice prefix)
 {
     if (text->length < prefix.length ||
@@ -7,6 +9,12 @@ bool slice_skip_fold(struct slice *text, struct slice prefix)
         return false;
     *text = slice_after(*text, prefix.length);
     return true;
+}
+
+bool slice_may_start_with(struct slice text, struct slice prefix)
+{
+    text.length = prefix.length = MIN(text.length, prefix.length);
+    return slice_equal(text, prefix);
 }
 
 static bool is_blank(char byte)

@@ -54,6 +54,9 @@ static inline bool slice_equal_fold(struct slice a, struct slice b)
 /* Removes `prefix`, in any case, from the front of `text`, and says whether it was there. */
 bool slice_skip_fold(struct slice *text, struct slice prefix);
 
+/* Whether `text` starts with `prefix`, or would if more of it came. */
+bool slice_may_start_with(struct slice text, struct slice prefix);
+
 /* Without spaces, tabs and line ends at either side. */
 struct slice slice_trim(struct slice text);
 

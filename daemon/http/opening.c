@@ -87,11 +87,9 @@ static void on_received(void *owner, struct slice bytes)
         connection_close(connection);
         return;
     }
-    size_t compared = MIN(bytes.length, H2_START.length);
-    bool may_be_h2 =
-        slice_equal((struct slice){bytes.data, compared}, (struct slice){H2_START.data, compared});
+    bool may_be_h2 = slice_may_start_with(bytes, H2_START);
 
-    if (opening->step != AWAITING_REQUEST || (may_be_h2 && compared < H2_START.length)) {
+    if (opening->step != AWAITING_REQUEST || (may_be_h2 && bytes.length < H2_START.length)) {
         buffer_append(&opening->held, bytes);
         return;
     }

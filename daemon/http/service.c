@@ -42,10 +42,10 @@ static void respond(struct exchange *exchange, unsigned status, struct header_li
     exchange_finish(exchange, (struct header_list){0});
 }
 
-void service_answer(struct service_call *public, unsigned status, struct header_list headers,
+void service_answer(struct service_call *answered, unsigned status, struct header_list headers,
                     struct slice body)
 {
-    struct call *call = CONTAINER_OF(public, struct call, public);
+    struct call *call = CONTAINER_OF(answered, struct call, public);
 
     if (call->exchange)
         respond(call->exchange, status, headers, body);

@@ -32,5 +32,5 @@ struct service *service_start(struct reactor *reactor, int descriptor,
 void service_stop(struct service *service);
 
 /* Copies the response, and frees the call. */
-void service_answer(struct service_call *call, unsigned status, struct header_list headers,
+void service_answer(struct service_call *answered, unsigned status, struct header_list headers,
                     struct slice body);

@@ -16,12 +16,6 @@ enum {
     UNIX_STREAM = 0x31,
 };
 
-static bool may_start_with(struct slice bytes, struct slice signature)
-{
-    bytes.length = signature.length = MIN(bytes.length, signature.length);
-    return slice_equal(bytes, signature);
-}
-
 static bool take_address(struct slice *line, bool is_v6, struct address *address)
 {
     struct slice text = slice_cut(line, ' ');
@@ -93,7 +87,7 @@ static int parse_binary(struct slice bytes, struct proxy_header *header)
 
 int proxy_header_parse(struct slice bytes, struct proxy_header *header)
 {
-    if (may_start_with(bytes, BINARY_SIGNATURE))
+    if (slice_may_start_with(bytes, BINARY_SIGNATURE))
         return parse_binary(bytes, header);
-    return may_start_with(bytes, TEXT_SIGNATURE) ? parse_text(bytes, header) : -EPROTO;
+    return slice_may_start_with(bytes, TEXT_SIGNATURE) ? parse_text(bytes, header) : -EPROTO;
 }

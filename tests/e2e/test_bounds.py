@@ -1,4 +1,4 @@
-"""Malformed requests and the `http` bounds: each gets its status and a count, and harms no other."""
+"""Malformed requests and the `http` bounds: each gets its status and a count, and harms no one."""
 
 import time
 from contextlib import suppress
