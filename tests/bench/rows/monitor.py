@@ -43,13 +43,18 @@ def run(bench: Bench) -> Iterator[Figure]:
     control = bench.keep(Client(f"unix:{daemon.control_path}"))
     resources = [(monitor, "/metrics"), (monitor, "/status.json"), (control, "/v1/top")]
 
-    def added_percent(_: None) -> float:
-        request_ns = 1000 * cost_us([server.pid], lambda: wrk(server.url(), 0.3))
+    def measure(_: None) -> tuple[float, float]:
+        request_us = cost_us([server.pid], lambda: wrk(server.url(), 0.3))
         meter = CpuMeter([server.pid])
         for client, target in resources * READINGS:
             assert client.get(target).status == 200
-        reading_s = meter.elapsed_ns() / READINGS / 1e9
-        return 100 * (median(recording[USUAL]) / request_ns + reading_s)
+        return request_us, meter.elapsed_ns() / READINGS / 1000
 
-    samples = bench.alternate({SLUICE: None}, added_percent, rounds=5)
-    yield Figure("Metrics, the status page and top", "% of a request", samples, at_most(2))
+    rounds = bench.alternate({SLUICE: None}, measure, rounds=5)[SLUICE]
+    requests_us, readings_us = zip(*rounds)
+    parts = {"a forwarded request": requests_us, "one reading of all three": readings_us}
+    yield Figure("Serving and reading", "µs of CPU", parts)
+
+    record_us = median(recording[USUAL]) / 1000
+    shares = [100 * (record_us / request + reading / 1e6) for request, reading in rounds]
+    yield Figure("Metrics, the status page and top", "% of a request", {SLUICE: shares}, at_most(2))
