@@ -7,6 +7,7 @@
 
 #include "net/reactor.h"
 #include "store/backend.h"
+#include "support/configuration.h"
 
 struct site site;
 
@@ -65,24 +66,6 @@ static bool look_up(void *context UNUSED, const struct policy *policy UNUSED,
     return !distant.enabled;
 }
 
-static int read_fields(void *context, const char *path UNUSED, struct buffer *contents)
-{
-    buffer_printf(contents, "{'listen': ['127.0.0.1:80'], 'upstream': ['127.0.0.1:81'], %s}",
-                  (const char *)context);
-    for (size_t i = 0; i < contents->length; i++)
-        if (contents->data[i] == '\'')
-            contents->data[i] = '"';
-    return 0;
-}
-
-static void load_fields(const char *fields)
-{
-    struct policy_source source = {
-        .path = "test.json", .read = read_fields, .context = (void *)fields};
-
-    require(policy_load(&source, &site.policy, &last_error));
-}
-
 static void open_gate(void)
 {
     struct store_options options = {.state_dir = folder,
@@ -105,7 +88,7 @@ static void open_gate(void)
 
 void site_open(const char *fields)
 {
-    load_fields(fields);
+    site.policy = configuration_of(fields);
     open_gate();
 }
 
@@ -121,7 +104,7 @@ void site_open_example(const char *name)
 void site_reload(const char *fields)
 {
     policy_release(site.policy);
-    load_fields(fields);
+    site.policy = configuration_of(fields);
     gate_set_policy(site.gate, site.policy);
 }
 

@@ -57,7 +57,7 @@ struct answer {
     char body[1024];
 };
 
-/* `fields` are those of a configuration beside `listen` and `upstream`, with ' for ". */
+/* `fields` are as configuration_of() takes them. */
 void site_open(const char *fields);
 void site_reload(const char *fields);
 void site_open_example(const char *name);

@@ -290,6 +290,21 @@ static void peak_follows_the_file_and_the_overrides(void **state UNUSED)
     assert_int_equal(allowance_find_peak(site.policy, site.store).burst, 9000);
 }
 
+static void head_is_charged_as_get(void **state UNUSED)
+{
+    site_open("'routes': [{'match': 'GET /*', 'limits': {"
+              "'n': {'per': 'address', 'kind': 'fixed', 'rate': '2/min'}}}]");
+    assert_int_equal(PASSES(1, "GET /abc") + PASSES(3, "HEAD /abc"), 2);
+}
+
+static void plan_and_route_limits_of_one_name_are_charged_and_shown_once(void **state UNUSED)
+{
+    site_open("'plans': {'guest': {'limits': {'n': {'per': 'address', 'kind': 'fixed', 'rate': "
+              "'9/min'}}}}," ROUTE("'auth': 'optional', 'reply': 'quota', 'limits': {"
+                                   "'n': {'per': 'address', 'kind': 'fixed', 'rate': '3/min'}}"));
+    assert_string_equal(ASK("GET /").headers, "RateLimit-Limit-N: 3\nRateLimit-Remaining-N: 2\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -316,6 +331,8 @@ int main(void)
         GATE_TEST(dry_run_charges_and_reports_nothing),
         GATE_TEST(listing_gives_the_limits_that_count_a_caller),
         GATE_TEST(peak_follows_the_file_and_the_overrides),
+        GATE_TEST(head_is_charged_as_get),
+        GATE_TEST(plan_and_route_limits_of_one_name_are_charged_and_shown_once),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

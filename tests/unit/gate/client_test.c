@@ -246,6 +246,14 @@ static void shadow_mode_only_reports_a_ban(void **state UNUSED)
     assert_false(is_banned(SITE_CLIENT));
 }
 
+static void dry_run_without_an_address_is_covered_by_no_ban(void **state UNUSED)
+{
+    site_open(ROUTES);
+    site_put_access(ACCESS_BAN, "::/0", 0);
+    assert_int_equal(ASK("GET /", .from = "::", .dry_run = true).problem, PROBLEM_NONE);
+    assert_int_equal(ASK("GET /", .from = "2001:db8::1", .dry_run = true).problem, PROBLEM_BANNED);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -268,6 +276,7 @@ int main(void)
         GATE_TEST(loopback_proxies_and_unix_peers_are_never_banned),
         GATE_TEST(escalation_can_be_turned_off),
         GATE_TEST(shadow_mode_only_reports_a_ban),
+        GATE_TEST(dry_run_without_an_address_is_covered_by_no_ban),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -268,6 +268,14 @@ static void other_plan_gets_403_with_zeros(void **state UNUSED)
     assert_non_null(strstr(refusal.body, "\"code\":\"api_access_not_available_on_current_plan\""));
 }
 
+static void full_bucket_stays_full_on_a_larger_plan(void **state UNUSED)
+{
+    drain_free_key();
+    site_set_time(300);
+    site_add_key("k", "acme", "pro");
+    assert_int_equal(PASSES(101, CREATE, .key = "k"), 100);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -291,6 +299,7 @@ int main(void)
         GATE_TEST(spent_day_waits_for_midnight_under_its_own_code),
         GATE_TEST(missing_key_gets_401_without_limit_headers),
         GATE_TEST(other_plan_gets_403_with_zeros),
+        GATE_TEST(full_bucket_stays_full_on_a_larger_plan),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -358,6 +358,15 @@ static void decide_mode_answers_only_trusted_proxies_even_in_shadow(void **state
     assert_header(DECIDE(ABOUT_BUCKET), "X-RateLimit-Remaining", "1");
 }
 
+static void redirect_names_our_tls_port_unless_a_proxy_is_in_front(void **state UNUSED)
+{
+    site_open("'listen': ['127.0.0.1:8080', {'address': '127.0.0.1:8443',"
+              "  'tls': [{'cert': 'cert.pem', 'key': 'key.pem'}]}], 'upstream': "
+              "['127.0.0.1:3000']," FIELDS);
+    assert_header(ASK("GET /tls"), "Location", "https://short.example:8443/tls");
+    assert_header(ASK("GET /tls", .from = PROXY), "Location", "https://short.example/tls");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -382,6 +391,7 @@ int main(void)
         GATE_TEST(decide_mode_lists_every_upstream_header),
         GATE_TEST(decide_mode_reads_the_target_from_its_headers_alone),
         GATE_TEST(decide_mode_answers_only_trusted_proxies_even_in_shadow),
+        GATE_TEST(redirect_names_our_tls_port_unless_a_proxy_is_in_front),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
