@@ -58,11 +58,18 @@ class Bench:
         machine's speed touches all alike. A quick run has one round and no warming up."""
         names = list(contenders)
         samples: dict[str, list[Value]] = {name: [] for name in names}
+
+        def take_turn(name: str) -> Value:
+            try:
+                return measure(contenders[name])
+            except AssertionError as failure:
+                raise AssertionError(f"{name}: {failure}") from failure
+
         if warm_up and not self.quick:
-            for contender in contenders.values():
-                measure(contender)
+            for name in names:
+                take_turn(name)
         for _ in range(self.pick(rounds, 1)):
             for name in names:
-                samples[name].append(measure(contenders[name]))
+                samples[name].append(take_turn(name))
             names.append(names.pop(0))
         return samples
