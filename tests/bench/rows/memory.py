@@ -61,7 +61,7 @@ def _idle_connection(bench: Bench) -> Figure:
 
 
 def _churn(bench: Bench) -> Figure:
-    seconds = bench.pick(5, 1)
+    seconds = bench.pick(4, 1)
     with bench.scope() as scope:
         server = _counting_subjects(scope, "bucket", max_counters=10_000)
 
@@ -69,6 +69,8 @@ def _churn(bench: Bench) -> Figure:
             closing = ["Connection: close"]
             return wrk(server.url(), seconds, headers=closing, keys=MANY_KEYS).requests
 
+        # The overflow counters and the store's file cache are bounded, but slow to fill.
+        wrk(server.url(), bench.pick(15, 1), keys=MANY_KEYS)
         churn()
         before = _memory_bytes(server)
         visits = churn()

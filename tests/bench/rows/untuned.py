@@ -1,4 +1,4 @@
-"""Shapes of load that no target is set for."""
+"""Shapes of load that Sluice was not tuned for."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -6,19 +6,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 from bench import servers
 from bench.contenders import DESCRIPTORS, Job, sluice_daemon, start_all
+from bench.cpu import CpuMeter
 from bench.figures import SLUICE, Figure, at_most
 from bench.frame import Bench
 from bench.load import CPU_UNIT, Load, cost_us, wrk
 
 
-def _compare(
-    bench: Bench, title: str, job: Job, generate: Callable[[str], Load], rounds: int = 5
-) -> Figure:
+def _compare(bench: Bench, title: str, job: Job, generate: Callable[[str], Load]) -> Figure:
     def measure(server: servers.Server) -> float:
         return cost_us([server.pid], lambda: generate(server.url()))
 
     with bench.scope() as scope:
-        return Figure(title, CPU_UNIT, scope.alternate(start_all(scope, job), measure, rounds))
+        return Figure(title, CPU_UNIT, scope.alternate(start_all(scope, job), measure, rounds=5))
 
 
 def _latency(bench: Bench, job: Job) -> Figure:
@@ -27,6 +26,23 @@ def _latency(bench: Bench, job: Job) -> Figure:
             start_all(scope, job), lambda server: wrk(server.url(), 0.3, 1).p50_us, rounds=5
         )
     return Figure("One connection: the median wait for an answer", "µs", samples)
+
+
+def _crowd(bench: Bench, job: Job) -> Iterator[Figure]:
+    # Each may have an upstream connection beside it.
+    count = min(10_000, DESCRIPTORS // 2 - 100)
+
+    def measure(server: servers.Server) -> tuple[float, int]:
+        meter = CpuMeter([server.pid])
+        load = wrk(server.url(), 2.5, count)
+        return meter.elapsed_ns() / load.admitted / 1000, load.refused + load.errors
+
+    with bench.scope() as scope:
+        rounds = scope.alternate(start_all(scope, job), measure, rounds=3, warm_up=False)
+    costs = {name: [cost for cost, _ in results] for name, results in rounds.items()}
+    failures = {name: [sum(failed for _, failed in results)] for name, results in rounds.items()}
+    yield Figure(f"{count:,} busy connections", CPU_UNIT, costs, note="Opening them is included.")
+    yield Figure("Requests that failed on those connections", "requests", failures, at_most(0))
 
 
 def _reloads(bench: Bench, job: Job) -> Iterator[Figure]:
@@ -51,9 +67,7 @@ def run(bench: Bench) -> Iterator[Figure]:
     yield _latency(bench, job)
     closing = ["Connection: close"]
     yield _compare(bench, "A connection a request", job, lambda url: wrk(url, 0.3, 64, closing))
-    # Each may have an upstream connection beside it.
-    crowd = min(10_000, DESCRIPTORS // 2 - 100)
-    yield _compare(bench, f"{crowd:,} connections", job, lambda url: wrk(url, 2.5, crowd), rounds=2)
+    yield from _crowd(bench, job)
     large = Job(servers.upstream(bench, body_bytes=1_000_000), large_bodies=True)
     yield _compare(bench, "Replies of 1 MB", large, lambda url: wrk(url, 0.3, 16))
     shared = Job(job.upstream, workers=2)
