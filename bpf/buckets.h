@@ -5,16 +5,31 @@
 
 #define SWAP_TRIES 3
 
-FILTER_INLINE struct bucket *bucket_owned(struct bucket_set *set, __u64 owner)
+FILTER_INLINE struct bucket_set *bucket_set_of(enum filter_limit_id limit, __u64 owner)
 {
-    for (int way = 0; way < BUCKET_WAYS; way++) {
-        if (READ_ONCE(set->ways[way].owner) == owner)
-            return &set->ways[way];
-    }
-    return NULL;
+    return array_at(&buckets, bucket_set_index(limit, owner));
 }
 
-/* Without branches, which a flood would make unpredictable. The way rides in the low bits. */
+/* The searches of a set have no branches, which many sources would make unpredictable. */
+FILTER_INLINE struct bucket *bucket_owned(struct bucket_set *set, __u64 owner)
+{
+    __u64 missing = 1;
+    __u64 found = 0;
+
+    for (int way = 0; way < BUCKET_WAYS - 1; way++) {
+        __u64 difference = READ_ONCE(set->ways[way].owner) ^ owner;
+        __u64 negated = -difference;
+
+        OPAQUE(negated);
+        missing &= (difference | negated) >> 63;
+        found += missing;
+    }
+    struct bucket *bucket = &set->ways[found];
+
+    return READ_ONCE(bucket->owner) == owner ? bucket : NULL;
+}
+
+/* The way rides in the low bits of the time. */
 FILTER_INLINE struct bucket *bucket_fullest(struct bucket_set *set)
 {
     __s64 least = READ_ONCE(set->ways[0].full_at_ns) & -BUCKET_WAYS;
@@ -34,7 +49,7 @@ FILTER_INLINE struct bucket *bucket_fullest(struct bucket_set *set)
 FILTER_INLINE __s64 *bucket_of(enum filter_limit_id limit, __u64 owner, __s64 now_ns,
                                struct filter_counters *tally)
 {
-    struct bucket_set *set = array_at(&buckets, bucket_set_index(limit, owner));
+    struct bucket_set *set = bucket_set_of(limit, owner);
 
     if (!set)
         return NULL;

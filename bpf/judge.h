@@ -54,6 +54,11 @@ FILTER_INLINE enum packet_outcome judge_connection(const struct trial *trial)
         is_newcomer(trial))
         return OUTCOME_NEWCOMERS;
 
+    __u64 network_hash = filter_hash(&control.key, filter_address_network(trial->source), 0);
+
+    prefetch(bucket_set_of(FILTER_CONNECTIONS, trial->client_hash));
+    prefetch(array_at(&served, served_set_index(trial->client_hash)));
+    prefetch(bucket_set_of(FILTER_PREFIX_CONNECTIONS, network_hash));
     if (own->interval_ns)
         own_bucket = bucket_of(FILTER_CONNECTIONS, trial->client_hash, now_ns, trial->tally);
     if (own_bucket && !bucket_take(own_bucket, own, own->interval_ns, now_ns))
@@ -61,11 +66,8 @@ FILTER_INLINE enum packet_outcome judge_connection(const struct trial *trial)
     if (!(network->interval_ns | all->interval_ns) || !is_newcomer(trial))
         return OUTCOME_WITHIN_LIMITS;
 
-    if (network->interval_ns) {
-        __u64 owner = filter_hash(&control.key, filter_address_network(trial->source), 0);
-
-        network_bucket = bucket_of(FILTER_PREFIX_CONNECTIONS, owner, now_ns, trial->tally);
-    }
+    if (network->interval_ns)
+        network_bucket = bucket_of(FILTER_PREFIX_CONNECTIONS, network_hash, now_ns, trial->tally);
     if (network_bucket && !bucket_take(network_bucket, network, network->interval_ns, now_ns)) {
         bucket_refund(own_bucket, own);
         return OUTCOME_PREFIX_CONNECTIONS;

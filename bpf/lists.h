@@ -1,55 +1,70 @@
-/* Looks an address up among the bans and allows. include/filter_lists.h has the layout. */
+/* Looks an address up among the bans and allows. include/filter_lists.h has the layout.
+ *
+ * Each function yields the kinds of the live entries that it finds. A short search, inlined,
+ * settles nearly every packet, since a call costs as much as all the rest. The full search is made
+ * of global functions, which the verifier checks once and not for each path that leads to them. */
 #pragma once
 
 #include "maps.h"
 
-/* The kinds of the live entries for one prefix. `first_and_bits` packs two arguments.
- *
- * The function is global so that the verifier checks it once, and not for each prefix length. */
-int list_search_chain(__u64 high, __u64 low, __u64 first_and_bits, __s64 now_ns);
+#define SHORT_SEARCH_LENGTHS 3
+#define SHORT_SEARCH_ENTRIES 2
 
-/* NOLINTNEXTLINE(misc-definitions-in-headers) */
-__noinline int list_search_chain(__u64 high, __u64 low, __u64 first_and_bits, __s64 now_ns)
+struct list_probe {
+    struct filter_address prefix;
+    __u32 bits;
+    __u32 index; /* of the next entry to look at */
+};
+
+FILTER_INLINE struct list_probe list_probe_for(struct filter_address source,
+                                               const struct list_length *length)
 {
-    __s64 wall_us = (__s64)((__u64)(now_ns + control.clock.wall_offset_ns) / 1000);
-    __u32 index = (__u32)(first_and_bits >> 8);
+    const struct list_chains *chains = array_at(&list_chains, 0);
+    struct list_probe probe = {filter_address_masked(source, length->mask), (__u32)length->bits, 0};
+
+    if (chains)
+        probe.index = chains->first[list_chain(&control.key, probe.prefix, probe.bits)];
+    return probe;
+}
+
+FILTER_INLINE int list_walk(struct list_probe *probe, int steps, __s64 now_ns)
+{
     int kinds = 0;
 
-    for (int step = 0; index && step < LIST_CHAIN_MAX; step++) {
-        const struct list_entry *entry = array_at(&list_entries, index);
+    for (int step = 0; probe->index && step < steps; step++) {
+        const struct list_entry *entry = array_at(&list_entries, probe->index);
 
         if (!entry)
             break;
-        if (entry->address.low == low && entry->address.high == high &&
-            entry->bits == (__u8)first_and_bits && entry->until_us > wall_us)
+
+        __u64 difference = (entry->address.high ^ probe->prefix.high) |
+                           (entry->address.low ^ probe->prefix.low) | (entry->bits ^ probe->bits);
+
+        OPAQUE(difference);
+        if (!difference &&
+            entry->until_us > (__s64)((__u64)(now_ns + control.clock.wall_offset_ns) / 1000))
             kinds |= entry->kind;
-        index = entry->next;
+        probe->index = entry->next;
     }
     return kinds;
 }
 
-/* The kinds of all live entries that cover `source`. */
-FILTER_INLINE int list_search(struct filter_address source, __s64 now_ns)
+/* Global functions take only a few numbers. */
+int list_search_chain(__u64 high, __u64 low, __u32 bits, __u32 index, __s64 now_ns);
+int list_search_fully(__u64 high, __u64 low, __u32 family, __u32 cell, __s64 now_ns);
+
+/* NOLINTBEGIN(misc-definitions-in-headers) */
+__noinline int list_search_chain(__u64 high, __u64 low, __u32 bits, __u32 index, __s64 now_ns)
 {
-    const struct list_screen *screen = &screens[LIST_V6];
-    __u32 region = list_region(source, LIST_V6);
+    return list_walk(&(struct list_probe){{high, low}, bits, index}, LIST_CHAIN_MAX, now_ns);
+}
 
-    if (filter_address_is_v4(source)) {
-        screen = &screens[LIST_V4];
-        region = list_region(source, LIST_V4);
-    }
-    if (!screen->length_count)
-        return 0;
-
-    __u32 cell = screen->cells[region] | screen->everywhere;
-
-    if (!cell)
-        return 0;
-
-    const struct list_chains *chains = array_at(&list_chains, 0);
+__noinline int list_search_fully(__u64 high, __u64 low, __u32 family, __u32 cell, __s64 now_ns)
+{
+    const struct list_screen *screen = &screens[family % LIST_FAMILY_COUNT];
     int kinds = 0;
 
-    for (__u32 i = 0; chains && i < LIST_LENGTHS_MAX && i < READ_ONCE(screen->length_count); i++) {
+    for (__u32 i = 0; i < LIST_LENGTHS_MAX && i < READ_ONCE(screen->length_count); i++) {
         __u32 wanted = cell;
 
         /* On a copy, or the verifier would follow each combination of bits by itself. */
@@ -57,12 +72,49 @@ FILTER_INLINE int list_search(struct filter_address source, __s64 now_ns)
         if (!(wanted >> i % 32 & 1))
             continue;
 
-        const struct list_length *length = &screen->lengths[i];
-        struct filter_address prefix = filter_address_masked(source, length->mask);
-        __u64 first = chains->first[list_chain(&control.key, prefix, length->bits)];
+        struct list_probe probe =
+            list_probe_for((struct filter_address){high, low}, &screen->lengths[i]);
 
-        if (first)
-            kinds |= list_search_chain(prefix.high, prefix.low, first << 8 | length->bits, now_ns);
+        if (probe.index)
+            kinds |= list_search_chain(probe.prefix.high, probe.prefix.low, probe.bits, probe.index,
+                                       now_ns);
     }
     return kinds;
+}
+/* NOLINTEND(misc-definitions-in-headers) */
+
+/* BPF has no instruction for this, so it counts the ones below the lowest one. */
+FILTER_INLINE __u32 lowest_bit(__u32 bits)
+{
+    __u32 ones = (bits - 1) & ~bits;
+
+    OPAQUE(ones);
+    ones -= ones >> 1 & 0x55555555;
+    ones = (ones & 0x33333333) + (ones >> 2 & 0x33333333);
+    return (((ones + (ones >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24) % 32;
+}
+
+FILTER_INLINE int list_search(struct filter_address source, __s64 now_ns)
+{
+    enum list_family family = filter_address_is_v4(source) ? LIST_V4 : LIST_V6;
+    const struct list_screen *screen = &screens[family];
+
+    if (!screen->length_count)
+        return 0;
+
+    __u32 cell = screen->cells[list_region(source, family)] | screen->everywhere;
+    __u32 left = cell;
+    int kinds = 0;
+
+    /* With more lengths than that, a bit stands for several. */
+    for (int tries = 0; left && tries < SHORT_SEARCH_LENGTHS && screen->length_count <= 32;
+         tries++) {
+        struct list_probe probe = list_probe_for(source, &screen->lengths[lowest_bit(left)]);
+
+        kinds |= list_walk(&probe, SHORT_SEARCH_ENTRIES, now_ns);
+        if (probe.index)
+            break;
+        left &= left - 1;
+    }
+    return left ? list_search_fully(source.high, source.low, family, cell, now_ns) : kinds;
 }

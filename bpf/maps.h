@@ -44,6 +44,13 @@ struct dropped_source sources[SOURCES];
 __u64 sampled_jiffies;
 /* NOLINTEND(misc-definitions-in-headers) */
 
+/* Starts a line on its way into the cache, so that several misses overlap. Accepts NULL. */
+FILTER_INLINE void prefetch(const void *line)
+{
+    if (line)
+        (void)*(const volatile __u64 *)line;
+}
+
 FILTER_INLINE void *array_at(void *array, __u32 index)
 {
     return bpf_map_lookup_elem(array, &index);

@@ -36,10 +36,9 @@ int kernel_open(const struct kernel_settings *settings, struct kernel **kernel, 
     return 0;
 }
 
-uint64_t kernel_needed_capabilities(const struct kernel *kernel)
+uint64_t kernel_needed_capabilities(enum kernel_mode mode)
 {
-    enum kernel_mode wanted = kernel->interface_count ? kernel->interfaces[0].wanted : KERNEL_AUTO;
-    bool may_use_tc = wanted == KERNEL_AUTO || wanted == KERNEL_TC;
+    bool may_use_tc = mode == KERNEL_AUTO || mode == KERNEL_TC;
 
     return (uint64_t)may_use_tc << CAP_NET_ADMIN | (uint64_t)program_needs_cap_bpf() << CAP_BPF;
 }

@@ -61,9 +61,9 @@ struct kernel_status {
 void kernel_read_status(struct kernel *kernel, struct kernel_status *status);
 
 struct kernel_source {
-    struct prefix client;
     uint64_t dropped;            /* since it was last quiet for a minute; sampled in a flood */
     enum packet_outcome outcome; /* of its latest sampled drop */
+    struct prefix client;
 };
 
 /* The clients with most drops among those dropped in the last minute, the heaviest first. Returns
