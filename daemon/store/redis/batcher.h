@@ -12,7 +12,9 @@ struct batcher {
     struct redis_client *client;
     struct batch_workspace *space;
     struct deferred sending;
+    uv_idle_t *next_turn;
     struct charge_queue waiting;
+    size_t gathered, turns_lingered; /* since the last round */
     size_t calls_in_flight;
     SLIST_HEAD(, batch) spare;
     size_t spare_count;

@@ -93,6 +93,10 @@ static void on_tick(uv_timer_t *ticker)
     struct call_queue due = TAILQ_HEAD_INITIALIZER(due);
     bool any_down = false;
 
+    /* A server that is down and not on the map is dropped, by taking the map anew. */
+    for (size_t i = client->primary_count; i < client->link_count; i++)
+        if (link_is_down(client->links[i]))
+            client->generation = 0;
     follow_topology(client);
     for (size_t i = 0; i < client->link_count; i++) {
         link_revive(client->links[i]);

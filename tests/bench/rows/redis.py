@@ -1,6 +1,8 @@
 """Limits shared through Redis, whose CPU time is counted, against nginx with Lua."""
 
+import hashlib
 import json
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,9 +10,9 @@ from bench import servers
 from bench.cpu import PINNED, CpuMeter
 from bench.figures import SLUICE, Figure, at_most, cheaper
 from bench.frame import Bench
-from bench.load import CPU_UNIT, cost_us, wrk
+from bench.load import CPU_UNIT, KEY, cost_us, wrk
 from bench.servers import Server
-from harness import Config, Redis, free_address, wait_until
+from harness import Client, Config, Redis, free_address, wait_until
 from harness.redis_groups import RedisCluster
 
 PEER = "nginx with Lua"
@@ -51,6 +53,7 @@ def sluice(bench: Bench, job: Job, cluster: RedisCluster | None = None) -> Limit
         "upstream": [job.upstream.address],
         "redis": redis,
         "escalate": False,
+        "rejections": {"rate": "100000/min"},
         "plans": {"pro": {"limits": {"links": limit}}},
         "routes": [{"match": "/v1/**", "auth": "required"}],
     }
@@ -115,6 +118,19 @@ def refusing(bench: Bench, upstream: Server) -> Iterator[Figure]:
     yield Figure("A repeated 429, through Redis", CPU_UNIT, samples, cheaper(5))
 
 
+def news_delay_ms(limiter: Limiter) -> float:
+    """From sending a plain write that revokes or restores a key, to the answer that shows it."""
+    name, slowest_s = f"sluice:key:{hashlib.sha256(KEY.encode()).hexdigest()}", 0.0
+    with Client(limiter.front.address) as client:
+        for account, status in (("", 401), ("a0", 200)):
+            started = time.monotonic()
+            limiter.stores[0].call("SET", name, account)
+            while client.get("/v1/links", key=KEY).status != status:
+                assert time.monotonic() - started < 5, "the write was not heard"
+            slowest_s = max(slowest_s, time.monotonic() - started)
+    return slowest_s * 1000
+
+
 def run(bench: Bench) -> Iterator[Figure]:
     upstream = servers.upstream(bench)
     with bench.scope() as scope:
@@ -124,6 +140,8 @@ def run(bench: Bench) -> Iterator[Figure]:
             limiters, lambda each: wrk(each.front.url(), 0.3, connections=1).p50_us, rounds=5
         )
         yield Figure("A lone request through Redis", "µs, median latency", latencies)
+        delays = scope.alternate({SLUICE: limiters[SLUICE]}, news_delay_ms, rounds=9)
+        yield Figure("A plain write to Redis reaches a node", "ms", delays, at_most(100))
     with bench.scope() as scope:
         # At a rate that leaves every counter in Redis between its requests.
         limiters = both(scope, Job(upstream, MANY_KEYS, count=1000, period_s=3600))
