@@ -25,7 +25,7 @@ int store_announce_access(struct store *store, const struct access_entry *entrie
             continue;
         if (!shown)
             buffer_append(&copy, (struct slice){(const char *)entries, count * sizeof *entries});
-        if (copy.failed)
+        if (!copy.data)
             return error_no_memory(error);
         shown = (void *)copy.data;
         shown[i].until_us = 0;
@@ -215,14 +215,14 @@ static void find_unlisted(struct store *store, const struct access_entry *listed
             if (held && count && !sorted.length) {
                 buffer_append(&sorted,
                               (struct slice){(const char *)listed, count * sizeof *listed});
-                if (!sorted.failed)
+                if (sorted.data)
                     qsort(sorted.data, count, sizeof *listed, compare_entries);
             }
             news->entries.failed |= sorted.failed || access_copies_failed(&page);
             for (size_t i = 0; held && !sorted.failed && i < access_copies_count(&page); i++) {
                 struct access_entry removal = removal_of(list, &held[i].prefix);
 
-                if (!(count &&
+                if (!(sorted.data &&
                       bsearch(&removal, sorted.data, count, sizeof removal, compare_entries)) &&
                     !(list == ACCESS_BAN &&
                       access_table_is_unsaved(store->access, &removal.prefix)))

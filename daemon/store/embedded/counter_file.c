@@ -27,7 +27,8 @@ static const struct database_format format = {
               "  checksum INTEGER NOT NULL, records BLOB NOT NULL);"
               "CREATE INDEX counters_by_segment ON counters (segment)",
     /* What has been written survives the process; a flush makes it survive the power too. */
-    .settings = "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0",
+    .settings = "PRAGMA page_size = 16384; PRAGMA synchronous = NORMAL;"
+                "PRAGMA wal_autocheckpoint = 0",
     .remedy = "remove it, with its -wal and -shm files, to start with every count at zero",
 };
 

@@ -87,7 +87,8 @@ struct counter_header {
     char magic[12];
     uint32_t layout;
     struct hash_key key;
-    _Alignas(128) _Atomic uint32_t bounded_count;
+    char gap[96]; /* every decision reads the key, and what follows is written */
+    _Atomic uint32_t bounded_count;
     _Atomic uint32_t block_count;
     struct shard_state shards[COUNTER_SHARDS];
 };

@@ -1,5 +1,6 @@
 #include "store/memory/prefix_trie.h"
 
+#include <assert.h>
 #include <endian.h>
 #include <stdlib.h>
 
@@ -152,6 +153,7 @@ static void drop_if_needless(struct prefix_node **link)
 {
     struct prefix_node *node = *link;
 
+    assert(node);
     if (node->is_member || (node->children[0] && node->children[1]))
         return;
     *link = node->children[node->children[0] ? 0 : 1];
