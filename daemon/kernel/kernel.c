@@ -36,10 +36,15 @@ int kernel_open(const struct kernel_settings *settings, struct kernel **kernel, 
     return 0;
 }
 
-uint64_t kernel_needed_capabilities(enum kernel_mode mode)
+uint64_t kernel_needed_capabilities(const char *const *interfaces, size_t interface_count,
+                                    enum kernel_mode mode)
 {
     bool may_use_tc = mode == KERNEL_AUTO || mode == KERNEL_TC;
+    struct tc_filter stale;
 
+    /* An earlier daemon's filter has to be removed, whatever the mode is now. */
+    for (size_t i = 0; !may_use_tc && i < interface_count; i++)
+        may_use_tc = tc_find((int)if_nametoindex(interfaces[i]), &stale);
     return (uint64_t)may_use_tc << CAP_NET_ADMIN | (uint64_t)program_needs_cap_bpf() << CAP_BPF;
 }
 

@@ -55,8 +55,9 @@ struct kernel;
 int kernel_open(const struct kernel_settings *settings, struct kernel **kernel,
                 struct error *error);
 
-/* A mask of 1 << CAP_…, for attaching in this mode and for all that follows. */
-uint64_t kernel_needed_capabilities(enum kernel_mode mode);
+/* A mask of 1 << CAP_…, for kernel_attach() with these arguments and for all that follows. */
+uint64_t kernel_needed_capabilities(const char *const *interfaces, size_t interface_count,
+                                    enum kernel_mode mode);
 
 /* Attaches to every interface, or to none. `inherited` holds what kernel_export_links() gave the
  * process that is being replaced; those links switch to our program without a gap. Takes over the

@@ -115,7 +115,8 @@ size_t kernel_heaviest_sources(struct kernel *kernel,
             continue;
 
         struct address address = filter_address_to(seen.client);
-        struct kernel_source source = {seen.dropped, (enum packet_outcome)seen.outcome, prefix_of_client(&address, ipv6_prefix)};
+        struct kernel_source source = {seen.dropped, (enum packet_outcome)seen.outcome,
+                                       prefix_of_client(&address, ipv6_prefix)};
 
         count = rank_source(sources, count, &source);
     }

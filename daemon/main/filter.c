@@ -51,13 +51,24 @@ int filter_open(const struct policy *policy, struct kernel **kernel, struct erro
     return result < 0 ? result : kernel_open(&settings, kernel, error);
 }
 
+static const enum kernel_mode MODES[] = {[ATTACH_AUTO] = KERNEL_AUTO,
+                                         [ATTACH_XDP] = KERNEL_XDP,
+                                         [ATTACH_XDP_GENERIC] = KERNEL_XDP_GENERIC,
+                                         [ATTACH_TC] = KERNEL_TC};
+
+uint64_t filter_needed_capabilities(const struct policy *policy)
+{
+    const struct kernel_policy *kernel = &policy->kernel;
+
+    return kernel->interface_count
+               ? kernel_needed_capabilities(kernel->interfaces, kernel->interface_count,
+                                            MODES[kernel->mode])
+               : 0;
+}
+
 int filter_attach(struct kernel *kernel, const struct policy *policy, struct descriptors *inherited,
                   struct error *error)
 {
-    static const enum kernel_mode modes[] = {[ATTACH_AUTO] = KERNEL_AUTO,
-                                             [ATTACH_XDP] = KERNEL_XDP,
-                                             [ATTACH_XDP_GENERIC] = KERNEL_XDP_GENERIC,
-                                             [ATTACH_TC] = KERNEL_TC};
     int links[KERNEL_INTERFACES_MAX];
     size_t count = 0;
     struct kernel_status status;
@@ -67,7 +78,7 @@ int filter_attach(struct kernel *kernel, const struct policy *policy, struct des
         count++;
 
     int result = kernel_attach(kernel, policy->kernel.interfaces, policy->kernel.interface_count,
-                               modes[policy->kernel.mode], links, count, error);
+                               MODES[policy->kernel.mode], links, count, error);
     if (result < 0)
         return result;
     kernel_read_status(kernel, &status);

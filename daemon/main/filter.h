@@ -9,6 +9,9 @@
 /* Leaves `*kernel` NULL if the policy names no interface. */
 int filter_open(const struct policy *policy, struct kernel **kernel, struct error *error);
 
+/* What must outlast the drop of privileges, as a mask of 1 << CAP_…. */
+uint64_t filter_needed_capabilities(const struct policy *policy);
+
 /* Takes the links that a predecessor handed over, and logs each interface's mode. */
 int filter_attach(struct kernel *kernel, const struct policy *policy, struct descriptors *inherited,
                   struct error *error);

@@ -167,9 +167,7 @@ static int create_commons(struct daemon *daemon, struct error *error)
 
 static int drop_privileges(struct daemon *daemon, struct error *error)
 {
-    struct kernel *kernel = daemon->view.kernel;
-
-    return privileges_drop(&daemon->identity, kernel ? kernel_needed_capabilities(kernel) : 0,
+    return privileges_drop(&daemon->identity, filter_needed_capabilities(daemon->view.policy),
                            error);
 }
 
