@@ -40,7 +40,7 @@ struct lane {
 struct control {
     const struct daemon_view *daemon;
     const struct policy *first_policy;
-    struct service *service;
+    struct service *service; /* NULL once it is stopped */
     struct lane lanes[LANE_COUNT];
     struct import_progress progress;
     size_t references; /* one for each job, and one until it is stopped */
@@ -109,6 +109,8 @@ static void finish(struct call *call, int result)
     free(job);
 }
 
+static void run_steps(struct call *call, int result);
+
 static void run_on_pool(uv_work_t *work)
 {
     struct job *job = CONTAINER_OF(work, struct job, work);
@@ -124,7 +126,7 @@ static void leave_lane(uv_work_t *work, UNUSED int status)
     TAILQ_REMOVE(&lane->jobs, job, link);
     if (--lane->length > 0)
         uv_queue_work(work->loop, &TAILQ_FIRST(&lane->jobs)->work, run_on_pool, leave_lane);
-    job->call.resume(&job->call, job->result);
+    run_steps(&job->call, job->result);
 }
 
 static int join_lane(struct job *job)
@@ -141,7 +143,7 @@ static int join_lane(struct job *job)
     return CALL_PENDING;
 }
 
-static void resume(struct call *call, int result)
+static void run_steps(struct call *call, int result)
 {
     struct job *job = CONTAINER_OF(call, struct job, call);
 
@@ -152,6 +154,16 @@ static void resume(struct call *call, int result)
     }
     if (result != CALL_PENDING)
         finish(call, result);
+}
+
+/* Once the daemon is stopping, what ends a wait may be the closing of the session itself. */
+static void resume(struct call *call, int result)
+{
+    const struct job *job = CONTAINER_OF(call, struct job, call);
+
+    if (result == 0 && !job->control->service)
+        result = error_set(&call->error, ESHUTDOWN, "the daemon is stopping");
+    run_steps(call, result);
 }
 
 static void handle(void *context, struct service_call *request)
@@ -176,7 +188,7 @@ static void handle(void *context, struct service_call *request)
         .resume = resume,
     };
     json_open_object(&job->call.reply, NULL);
-    resume(&job->call, api_read_request(request, &job->call, &job->endpoint));
+    run_steps(&job->call, api_read_request(request, &job->call, &job->endpoint));
 }
 
 struct control *control_start(const struct daemon_view *daemon, int descriptor)
@@ -209,5 +221,6 @@ void control_stop(struct control *control)
     if (!control)
         return;
     service_stop(control->service);
+    control->service = NULL;
     release_control(control);
 }

@@ -33,5 +33,5 @@ struct control;
 /* Takes over a listening socket. NULL without memory. */
 struct control *control_start(const struct daemon_view *daemon, int descriptor);
 
-/* Commands under way finish as the reactor runs on. Accepts NULL. */
+/* Changes under way finish as the reactor runs on. Accepts NULL. */
 void control_stop(struct control *control);

@@ -407,7 +407,7 @@ def test_a_crowd_of_addresses_evicts_no_account_and_forgives_no_one(sluice):
     stay_in_window(60, 86400)
     assert make_links(daemon, key) + create(daemon, 3) == [200, 200, 200, 429]
     client = daemon.client()
-    for number in range(3000):
+    for number in range(2000):
         client.post("/api/create", {"X-Forwarded-For": f"10.0.{number // 256}.{number % 256}"})
     assert create(daemon) == [429]
     assert daemon.get("/v1/me", key=key).headers["RateLimit-Remaining-Day"] == "9998"

@@ -30,7 +30,7 @@ def api(daemon):
     return call
 
 
-def test_curl_can_do_what_sluicectl_does(daemon, api):
+def test_curl_can_do_what_sluicectl_does(daemon, api, store):
     assert api("PUT", "/v1/accounts/a+b%20c", {"plan": "free"})[1]["account"] == "a+b c"
     key = api("POST", "/v1/accounts/a+b%20c/keys")[1]["key"]
     assert api("PUT", "/v1/limits/links", {"account": "a+b c", "burst": 9})[0] == 200
@@ -41,7 +41,7 @@ def test_curl_can_do_what_sluicectl_does(daemon, api):
     assert [ban["prefix"] for ban in api("GET", "/v1/bans")[1]["bans"]] == ["192.0.2.2/32"]
 
 
-def test_pages_lead_to_each_other(api):
+def test_pages_lead_to_each_other(api, store):
     for name in "abcde":
         api("PUT", f"/v1/accounts/{name}?plan=pro")
         api("PUT", f"/v1/limits/links?account={name}&burst=1")

@@ -106,7 +106,7 @@ def test_what_can_hardly_be_meant_is_imported_with_a_warning(sluice):
     assert 'put "sha256:" before each' in result.stderr
 
 
-def test_lists_longer_than_a_page_come_whole(sluice, store):
+def test_lists_longer_than_a_page_come_whole(sluice):
     daemon = sluice("tiers")
     crowded = {"account": "crowded", "plan": "pro", "keys": [f"k{n}" for n in range(10_001)]}
     daemon.ctl("account", "import", "-", input=numbered_accounts(10_500) + json.dumps(crowded))
