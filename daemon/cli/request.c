@@ -104,7 +104,7 @@ int request_build(const struct invocation *invocation, struct request *request, 
     }
     if (has_body)
         json_open_object(&request->body, NULL);
-    for (; result == 0 && operand < OPERANDS_MAX; operand++)
+    for (; result == 0 && operand < OPERANDS_MAX && command->operands[operand]; operand++)
         result =
             add_argument(request, command->operands[operand], invocation->operands[operand], error);
     for (size_t id = 0; result == 0 && id < OPTION_SOCKET; id++)
