@@ -16,19 +16,24 @@ int store_announce_access(struct store *store, const struct access_entry *entrie
 {
     CLEANUP(buffer_free) struct buffer copy = {0};
     int64_t now_us = store_clock_us(store);
+    int64_t offset_us = store->clock_offset_us;
     struct access_entry *shown = NULL;
 
     if (!count || !store->observer.access_changed)
         return 0;
     for (size_t i = 0; i < count; i++) {
-        if (!entries[i].until_us || entries[i].until_us > now_us)
+        int64_t until_us = entries[i].until_us > now_us ? entries[i].until_us : 0;
+
+        if (until_us && until_us != INT64_MAX)
+            until_us -= offset_us;
+        if (until_us == entries[i].until_us)
             continue;
         if (!shown)
             buffer_append(&copy, (struct slice){(const char *)entries, count * sizeof *entries});
         if (!copy.data)
             return error_no_memory(error);
         shown = (void *)copy.data;
-        shown[i].until_us = 0;
+        shown[i].until_us = until_us;
     }
     store->announcements++;
     return store->observer.access_changed(store->observer.context, shown ? shown : entries, count,

@@ -23,7 +23,8 @@ struct store_redis_options {
 struct store_observer {
     void *context;
     /* Every ban and allow, from those found at opening on. An entry that has ended or been lifted
-     * comes with `until_us` 0. A failure fails the operator's command, which is then undone. */
+     * comes with `until_us` 0, and any other ends by this host's wall clock, not Redis's. A failure
+     * fails the operator's command, which is then undone. */
     int (*access_changed)(void *context, const struct access_entry *entries, size_t count,
                           struct error *error);
     /* Some override was set, was reset or has ended. */
