@@ -1,5 +1,6 @@
 #include "base/prefix_list.h"
 
+#include "base/line.h"
 #include "base/text.h"
 
 /* Longer than any prefix, and short enough to quote. */
@@ -13,20 +14,6 @@ static struct slice without_comment(struct slice line)
         if (line.data[i] == '#' || line.data[i] == ';' || slashes)
             return (struct slice){line.data, i};
     }
-    return line;
-}
-
-/* A lone CR ends a line too, or a comment would swallow the rest of such a file. */
-static struct slice take_line(struct slice *text)
-{
-    struct slice line = {text->data, 0};
-
-    while (line.length < text->length && line.data[line.length] != '\n' &&
-           line.data[line.length] != '\r')
-        line.length++;
-    *text = slice_after(*text, line.length);
-    slice_skip_fold(text, SLICE("\r"));
-    slice_skip_fold(text, SLICE("\n"));
     return line;
 }
 
@@ -50,7 +37,7 @@ int prefix_list_parse(struct slice text, struct prefix **prefixes, size_t *count
 
     for (size_t line = 1; text.length; line++) {
         /* Lists that were joined end to end have a byte order mark at each seam. */
-        struct slice entry = slice_trim(without_comment(text_skip_bom(take_line(&text))));
+        struct slice entry = slice_trim(without_comment(text_skip_bom(line_cut(&text))));
         struct prefix prefix;
 
         if (entry.length == 0)

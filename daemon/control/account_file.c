@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/json.h"
+#include "base/line.h"
 #include "base/table.h"
 #include "base/text.h"
 
@@ -174,20 +175,6 @@ static int check_repeated_names(struct account_file *file, struct error *error)
     return result;
 }
 
-/* A line ends with LF, CRLF or CR. */
-static struct slice cut_line(struct slice *text)
-{
-    struct slice line = {text->data, 0};
-
-    while (line.length < text->length && line.data[line.length] != '\n' &&
-           line.data[line.length] != '\r')
-        line.length++;
-    *text = slice_after(*text, line.length);
-    slice_skip_fold(text, SLICE("\r"));
-    slice_skip_fold(text, SLICE("\n"));
-    return line;
-}
-
 int account_file_parse(struct slice text, struct account_file *file, _Atomic size_t *read_bytes,
                        struct error *error)
 {
@@ -196,7 +183,7 @@ int account_file_parse(struct slice text, struct account_file *file, _Atomic siz
 
     for (size_t number = 1; rest.length; number++) {
         /* Files that were joined have a byte order mark at the start of each. */
-        struct slice content = slice_trim(text_skip_bom(cut_line(&rest)));
+        struct slice content = slice_trim(text_skip_bom(line_cut(&rest)));
         size_t keys_before = file->key_count;
 
         if (content.length == 0 || content.data[0] == '#' || slice_skip_fold(&content, SLICE("//")))
