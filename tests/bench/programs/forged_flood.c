@@ -5,6 +5,7 @@
  * The receiving side runs within the send call, so the nanoseconds a packet that it prints include
  * whatever filter is there. */
 #include <arpa/inet.h>
+#include <errno.h>
 #include <linux/if_packet.h>
 #include <net/if.h>
 #include <netinet/ether.h>
@@ -14,10 +15,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
-enum { BATCH = 64 };
+enum { BATCH = 64, STALLS_MAX = 200000 };
 
 struct headers {
     struct iphdr ip;
@@ -73,7 +75,7 @@ int main(int count, char **words)
                 .th_flags = strcmp(words[5], "syn") == 0 ? TH_SYN : TH_ACK},
     };
     unsigned long sources = strtoul(words[6], NULL, 10), first = strtoul(words[7], NULL, 10);
-    unsigned long packets = strtoul(words[8], NULL, 10), sent = 0;
+    unsigned long packets = strtoul(words[8], NULL, 10), sent = 0, stalls = 0;
     int sender = socket(AF_PACKET, SOCK_DGRAM, 0);
     struct headers batch[BATCH];
     struct iovec parts[BATCH];
@@ -93,6 +95,11 @@ int main(int count, char **words)
 
         int result = sendmmsg(sender, messages, BATCH, 0);
 
+        /* With XDP a veth has a ring, which fills if the receiving side is put off. */
+        if (result < 0 && errno == ENOBUFS && ++stalls < STALLS_MAX) {
+            usleep(100);
+            continue;
+        }
         if (result < 0) {
             perror("forged_flood");
             return 1;

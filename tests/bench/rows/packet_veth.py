@@ -4,10 +4,11 @@ Every host ends by dropping the packet before routing, and the floor does only t
 above what the flood reaches, so that no contender saves work by dropping sooner."""
 
 from collections.abc import Callable, Iterator
+from statistics import median
 
 from bench import servers
 from bench.cpu import PINNED
-from bench.figures import FLOOR, SLUICE, Figure, cheaper
+from bench.figures import FLOOR, SLUICE, Figure, Samples, Verdict, cheaper
 from bench.forgery import PORT, flood_command
 from bench.frame import Bench
 from harness import Network
@@ -68,6 +69,13 @@ class Host:
         return float(run_command(*PINNED, *command).stdout)
 
 
+def four_times_cheaper(samples: Samples) -> Verdict:
+    verdict = cheaper(4)(samples)
+    if min(map(median, samples.values())) <= 0:
+        return Verdict(verdict.target, "lost in the noise", False)
+    return verdict
+
+
 def run(bench: Bench) -> Iterator[Figure]:
     bench.require_root()
     for sources in (1, 131_072, 4_194_304):
@@ -82,6 +90,6 @@ def run(bench: Bench) -> Iterator[Figure]:
             f"A packet across a veth, {sources:,} source{'s' * (sources > 1)}",
             "ns above a bare drop",
             {name: [a - b for a, b in zip(costs, floor)] for name, costs in samples.items()},
-            cheaper(4),
+            four_times_cheaper,
             "Sluice is on TC here: for XDP a veth copies each packet, which a NIC does not.",
         )
