@@ -29,8 +29,6 @@ stamps = $(patsubst %,build/lint/%.$(1),$(2))
 
 # The analyser's default of 225,000 steps a function would take most of the time that CI has.
 TIDY_FLAGS := -Wno-unknown-warning-option -Xclang -analyzer-config -Xclang max-nodes=12000
-TIDY_BPF_FLAGS := -target bpf -mcpu=v3 -O2 -std=gnu11 -Iinclude -Ibpf -Wall -Wextra \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 tidy = clang-tidy --quiet $< -- $(1) $(TIDY_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
 
 .PHONY: lint-layers lint-python
@@ -62,7 +60,7 @@ build/lint/%.c.tidy: %.c $(OUT)/obj/%.o .clang-tidy
 build/lint/%.bpf: % $(wildcard bpf/*.h include/*.h include/*/*.h) .clang-tidy
 	@mkdir -p $(@D)
 	@echo "tidy $<"
-	@$(call tidy,$(TIDY_BPF_FLAGS))
+	@$(call tidy,$(BPF_FLAGS) -Ibpf)
 	@touch $@
 
 build/lint/%.shell: %
