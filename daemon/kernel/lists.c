@@ -54,6 +54,7 @@ static uint32_t allocate_entry(struct lists *lists)
 }
 
 /* The entry keeps its `next`, so a packet that stands on it still reaches the rest. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): it does not see through the built-in. */
 static void unlink_entry(struct lists *lists, uint32_t *link)
 {
     struct list_entry *entry = &lists->program->list_entries[*link];
@@ -67,6 +68,7 @@ static void unlink_entry(struct lists *lists, uint32_t *link)
     lists->removals++;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): it does not see through the built-in. */
 static bool link_entry(struct lists *lists, uint32_t *link, const struct list_entry *wanted)
 {
     uint32_t index = allocate_entry(lists);
