@@ -4,7 +4,7 @@ BPF_CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 
 # Version 3 of the instruction set has compare-and-swap.
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -Iinclude \
+BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -Iinclude \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 FILTER_SKELETON := build/generated/filter.skel.h
 
