@@ -71,7 +71,7 @@ class Host:
 
 def four_times_cheaper(samples: Samples) -> Verdict:
     verdict = cheaper(4)(samples)
-    if min(map(median, samples.values())) <= 0:
+    if min(median(values) for values in samples.values()) <= 0:
         return Verdict(verdict.target, "lost in the noise", False)
     return verdict
 
