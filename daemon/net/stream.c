@@ -76,27 +76,21 @@ static void decrypt(struct stream *stream, struct slice bytes)
     }
 }
 
-static void lend_input(uv_handle_t *handle, size_t suggested UNUSED, uv_buf_t *room)
+static void deliver(struct deferred *delivery)
 {
-    struct stream *stream = handle->data;
+    struct stream *stream = CONTAINER_OF(delivery, struct stream, delivery);
+    struct slice bytes = {stream->input, (size_t)stream->input_count};
 
-    *room = (uv_buf_t){.base = stream->reactor->input, .len = REACTOR_READ_BYTES};
-}
-
-static void on_read(uv_stream_t *handle, ssize_t count, const uv_buf_t *room)
-{
-    struct stream *stream = handle->data;
-
-    if (stream->dead || count == 0)
+    if (stream->dead)
         return;
-    if (count == UV_EOF)
+    if (stream->input_count == 0)
         hear_end(stream);
-    else if (count < 0)
-        stream_fail(stream, (int)count, NULL);
+    else if (stream->input_count < 0)
+        stream_fail(stream, (int)stream->input_count, NULL);
     else if (stream->tls)
-        decrypt(stream, (struct slice){room->base, (size_t)count});
+        decrypt(stream, bytes);
     else
-        stream->events->received(stream->owner, (struct slice){room->base, (size_t)count});
+        stream->events->received(stream->owner, bytes);
 
     /* The owner may have switched to TLS in the middle of these bytes. */
     if (stream->early_handshake.length && !stream->dead) {
@@ -105,10 +99,42 @@ static void on_read(uv_stream_t *handle, ssize_t count, const uv_buf_t *room)
     }
 }
 
+/* Given no room, libuv only says that the socket is readable. Its own read() would go by way of
+ * the file layer, which recv() skips. */
+static void lend_no_room(uv_handle_t *handle UNUSED, size_t suggested UNUSED, uv_buf_t *room)
+{
+    *room = (uv_buf_t){0};
+}
+
+static void on_readable(uv_stream_t *handle, ssize_t status UNUSED, const uv_buf_t *room UNUSED)
+{
+    struct stream *stream = handle->data;
+    struct reactor *reactor = stream->reactor;
+    char *input = reactor->input + reactor->input_used;
+
+    if (stream->delivery.queued)
+        return;
+
+    ssize_t count = recv(stream->descriptor, input, REACTOR_READ_BYTES, 0);
+    if (count < 0 && (errno == EAGAIN || errno == EINTR))
+        return;
+    stream->input = input;
+    stream->input_count = count < 0 ? -errno : count;
+
+    /* The next read needs its room too. Input that leaves none is handled at once. */
+    size_t used = reactor->input_used + (size_t)MAX(count, 0);
+    if (used + REACTOR_READ_BYTES > sizeof reactor->input) {
+        deliver(&stream->delivery);
+        return;
+    }
+    reactor->input_used = used;
+    reactor_defer(reactor, &stream->delivery);
+}
+
 static void start_reading(struct stream *stream)
 {
     if (stream->descriptor >= 0 && !stream->paused && !stream->peer_ended && !stream->dead)
-        uv_read_start((uv_stream_t *)&stream->socket, lend_input, on_read);
+        uv_read_start((uv_stream_t *)&stream->socket, lend_no_room, on_readable);
 }
 
 void stream_pause(struct stream *stream)
@@ -143,6 +169,7 @@ static struct stream *create(struct reactor *reactor, const struct stream_events
                               .reactor = reactor,
                               .descriptor = -1,
                               .open_handles = 2,
+                              .delivery.run = deliver,
                               .flush.run = flush_deferred};
     uv_timer_init(&reactor->loop, &stream->timer);
     uv_tcp_init(&reactor->loop, &stream->socket);
@@ -249,6 +276,7 @@ void stream_close(struct stream *stream)
     stream->dead = true;
     if (stream->dial)
         dial_cancel(stream->dial);
+    reactor_cancel(stream->reactor, &stream->delivery);
     reactor_cancel(stream->reactor, &stream->flush);
     uv_close((uv_handle_t *)&stream->timer, on_handle_closed);
     uv_close((uv_handle_t *)&stream->socket, on_handle_closed);

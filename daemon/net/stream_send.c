@@ -17,6 +17,7 @@ struct sending {
 struct buffer *stream_output(struct stream *stream)
 {
     reactor_defer(stream->reactor, &stream->flush);
+    reactor_lend_memory(stream->reactor, &stream->output);
     return &stream->output;
 }
 
@@ -95,7 +96,7 @@ static int send_or_queue(struct stream *stream, struct buffer *wire)
     if (result < 0 && errno != EAGAIN && errno != EINTR)
         return -errno;
     if (sent == wire->length) {
-        buffer_free(wire);
+        reactor_take_memory(stream->reactor, wire);
         return 0;
     }
     struct sending *sending = malloc(sizeof *sending);
@@ -125,9 +126,10 @@ static struct buffer *encode(struct stream *stream)
     if (!tls)
         return &stream->output;
     if (tls->established) {
+        reactor_lend_memory(stream->reactor, &tls->to_send);
         if (!tls_session_write(tls, buffer_slice(&stream->output)))
             return NULL;
-        buffer_free(&stream->output);
+        reactor_take_memory(stream->reactor, &stream->output);
         if (stream->ending)
             tls_session_say_goodbye(tls);
     }

@@ -19,6 +19,10 @@ struct stream {
     bool dead; /* failed or closed, so that no event follows */
     uint8_t open_handles;
 
+    struct deferred delivery;
+    const char *input;   /* in the reactor, until it is delivered */
+    ssize_t input_count; /* its length, 0 for the end, or a negative errno */
+
     struct buffer output;
     struct deferred flush;
     struct sending *sending; /* what the socket did not take at once */
