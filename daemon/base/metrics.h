@@ -28,6 +28,7 @@
     ROW(ACCEPTED_KEYS_DISPLACED, "accepted_keys_displaced", "",                                    \
         "Keys forgotten early by the table that lets them work through a lock-out.")               \
     ROW(UPSTREAM_CONNECTIONS, "upstream_connections", "", "Connections opened to upstreams.")      \
+    ROW(UPSTREAM_WAITS, "upstream_waits", "", "Requests that waited for a free descriptor.")       \
     ROW(UPSTREAM_RETRIES, "upstream_retries", "", "Requests sent again on another connection.")    \
     ROW(UPSTREAM_UNAVAILABLE, "upstream_failures", "cause=\"unavailable\"",                        \
         "Requests that no upstream answered in full.")                                             \

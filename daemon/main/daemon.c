@@ -47,7 +47,6 @@ static void take_apart(struct daemon *daemon)
         gate_memory_destroy(daemon->commons.gate_memory);
     lookup_cache_destroy(daemon->commons.lookup_cache);
     census_destroy(daemon->commons.census);
-    census_destroy(daemon->commons.upstream_census);
     descriptors_close(&daemon->inherited);
     descriptors_close(&daemon->folder_handles);
     if (daemon->predecessor >= 0)

@@ -158,9 +158,7 @@ static int create_commons(struct daemon *daemon, struct error *error)
     commons->gate_memory = gate_memory_create();
     commons->lookup_cache = lookup_cache_create();
     commons->census = census_create();
-    commons->upstream_census = census_create();
-    if (!commons->gate_memory || !commons->lookup_cache || !commons->census ||
-        !commons->upstream_census)
+    if (!commons->gate_memory || !commons->lookup_cache || !commons->census)
         return error_no_memory(error);
     return activity_create(view->reactor, view->policy, view->workers, &view->activity, error);
 }
@@ -218,19 +216,19 @@ static int raise_descriptor_limit(struct daemon *daemon UNUSED, struct error *er
 }
 
 /* Clients must never use up the descriptors that the control socket, the store and the upstreams
- * need. A small limit is split evenly with the upstreams. Of a large one they get an eighth, since
- * most of many clients are idle. */
+ * need. The rest is split evenly with the upstreams, unless that leaves too few for
+ * `max_connections`. Clients then get two thirds, since most of so many are idle. */
 static void budget_descriptors(struct daemon *daemon)
 {
     uint32_t workers = daemon->view.workers;
     uint32_t limit = (uint32_t)MIN(sysconf(_SC_OPEN_MAX), 1 << 24);
     uint32_t own = 32 + 5 * workers + 2 * (uint32_t)descriptors_count(&daemon->listeners);
     uint32_t free = limit - MIN(limit, own + MIN(limit / 16, 256 + 80 * workers));
-    uint32_t upstreams = MAX(MIN(free / 2, 4096), free / 8);
-    uint32_t clients = free - upstreams;
+    uint32_t clients =
+        daemon->view.policy->http.max_connections < free / 2 ? free / 2 : free - free / 3;
 
     daemon->commons.client_budget = MAX(clients - MIN(clients, http_spare_connections(clients)), 2);
-    daemon->commons.upstream_budget = MAX(upstreams, 2);
+    daemon->commons.upstream_budget = MAX((free - clients) / workers, 1);
     if (daemon->commons.client_budget < daemon->view.policy->http.max_connections)
         log_info("the limit of %u descriptors allows %u client connections", limit,
                  daemon->commons.client_budget);

@@ -97,12 +97,12 @@ int proxy_create(struct reactor *reactor, const struct proxy_commons *commons,
     created->commons = commons;
     created->observe = observe;
     created->context = context;
-    if (result == 0 && (!(created->relays.gate = gate_create(edition->policy, commons->gate_memory,
-                                                             created->session, &hooks)) ||
-                        !(created->relays.upstreams = upstreams_create(
-                              reactor, commons->upstream_census, commons->upstream_budget)) ||
-                        !(created->lookups = lookups_create(reactor, commons->lookup_cache)) ||
-                        !(created->server = http_server_create(reactor, &options))))
+    if (result == 0 &&
+        (!(created->relays.gate =
+               gate_create(edition->policy, commons->gate_memory, created->session, &hooks)) ||
+         !(created->relays.upstreams = upstreams_create(reactor, commons->upstream_budget)) ||
+         !(created->lookups = lookups_create(reactor, commons->lookup_cache)) ||
+         !(created->server = http_server_create(reactor, &options))))
         result = error_no_memory(error);
     if (result < 0) {
         destroy(&created->relays);

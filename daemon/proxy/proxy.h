@@ -15,10 +15,9 @@ struct proxy_commons {
     struct gate_memory *gate_memory;
     struct lookup_cache *lookup_cache;
     struct census *census;
-    struct census *upstream_census;
     /* How many connections there are descriptors for. */
     uint32_t client_budget;
-    uint32_t upstream_budget;
+    uint32_t upstream_budget; /* for each worker */
 };
 
 struct proxy;

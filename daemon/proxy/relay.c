@@ -9,6 +9,7 @@ struct relay {
     struct exchange *exchange;
     struct inquiry *inquiry;
     struct upstream_link *link;
+    struct upstream_waiter waiter;
     size_t failed_connects;
     bool body_ended;
     bool responded;
@@ -42,6 +43,7 @@ static void end(void *owner)
 {
     struct relay *relay = owner;
 
+    upstreams_leave_line(relay->shared->upstreams, &relay->waiter);
     upstream_give_back(relay->link);
     gate_end(relay->inquiry);
     free(relay);
@@ -238,7 +240,6 @@ static void forward(struct relay *relay, enum upstream_freshness freshness)
     relay->link =
         upstream_take(relay->shared->upstreams, group_of(relay), freshness, &events, relay);
     if (!relay->link) {
-        metric_count(METRIC_BOUND_CONNECTIONS);
         fail(relay, PROBLEM_TOO_MANY_CONNECTIONS);
         return;
     }
@@ -256,6 +257,18 @@ static void forward(struct relay *relay, enum upstream_freshness freshness)
         http_client_set_deadline(relay->link->client, timeouts_of(relay)->connect_timeout_ms);
 }
 
+static void start_forwarding(struct upstream_waiter *waiter, bool has_room)
+{
+    struct relay *relay = CONTAINER_OF(waiter, struct relay, waiter);
+
+    if (has_room) {
+        forward(relay, can_repeat(&relay->exchange->request) ? UPSTREAM_ANY : UPSTREAM_RECENT);
+        return;
+    }
+    metric_count(METRIC_BOUND_CONNECTIONS);
+    fail(relay, PROBLEM_TOO_MANY_CONNECTIONS);
+}
+
 static void on_decided(struct inquiry *inquiry)
 {
     struct relay *relay = inquiry->owner;
@@ -271,8 +284,10 @@ static void on_decided(struct inquiry *inquiry)
                (struct slice){0});
     else if (group_of(relay)->count == 0)
         fail(relay, PROBLEM_UPSTREAM_UNAVAILABLE);
+    else if (upstreams_have_room(relay->shared->upstreams))
+        start_forwarding(&relay->waiter, true);
     else
-        forward(relay, can_repeat(&relay->exchange->request) ? UPSTREAM_ANY : UPSTREAM_RECENT);
+        upstreams_join_line(relay->shared->upstreams, &relay->waiter);
 }
 
 static void on_request(void *context, struct exchange *exchange)
@@ -288,7 +303,10 @@ static void on_request(void *context, struct exchange *exchange)
         exchange_abort(exchange);
         return;
     }
-    *relay = (struct relay){.shared = shared, .exchange = exchange, .inquiry = inquiry};
+    *relay = (struct relay){.shared = shared,
+                            .exchange = exchange,
+                            .inquiry = inquiry,
+                            .waiter.resume = start_forwarding};
     exchange->owner = inquiry->owner = relay;
     inquiry->decided = on_decided;
     inquiry->request = (struct gate_request){.method = request->method,

@@ -12,6 +12,7 @@ enum {
     RECENT_MS = 900,
     /* A server that is down is left alone this long. Then one request finds out if it is back. */
     DOWN_MS = 2000,
+    LINE_PATIENCE_MS = 5000,
 };
 
 struct upstream_server {
@@ -26,24 +27,66 @@ struct upstream_server {
 struct upstreams {
     struct reactor *reactor;
     struct table servers;
-    struct census *census;
+    uint32_t links;
+    uint32_t taken_links;
     uint32_t max_links;
+    TAILQ_HEAD(, upstream_waiter) line;
+    uv_timer_t line_timer;
 };
 
-struct upstreams *upstreams_create(struct reactor *reactor, struct census *census,
-                                   uint32_t max_links)
+bool upstreams_have_room(const struct upstreams *upstreams)
+{
+    return upstreams->taken_links < upstreams->max_links && TAILQ_EMPTY(&upstreams->line);
+}
+
+void upstreams_leave_line(struct upstreams *upstreams, struct upstream_waiter *waiter)
+{
+    if (waiter->until_ms)
+        TAILQ_REMOVE(&upstreams->line, waiter, link);
+    waiter->until_ms = 0;
+}
+
+static void serve_line(uv_timer_t *timer)
+{
+    struct upstreams *upstreams = CONTAINER_OF(timer, struct upstreams, line_timer);
+    uint64_t now_ms = reactor_now_ms(upstreams->reactor);
+
+    for (struct upstream_waiter *first; (first = TAILQ_FIRST(&upstreams->line));) {
+        bool has_room = upstreams->taken_links < upstreams->max_links;
+
+        if (!has_room && first->until_ms > now_ms) {
+            uv_timer_start(timer, serve_line, first->until_ms - now_ms, 0);
+            return;
+        }
+        upstreams_leave_line(upstreams, first);
+        first->resume(first, has_room);
+    }
+}
+
+void upstreams_join_line(struct upstreams *upstreams, struct upstream_waiter *waiter)
+{
+    if (TAILQ_EMPTY(&upstreams->line))
+        uv_timer_start(&upstreams->line_timer, serve_line, LINE_PATIENCE_MS, 0);
+    waiter->until_ms = reactor_now_ms(upstreams->reactor) + LINE_PATIENCE_MS;
+    TAILQ_INSERT_TAIL(&upstreams->line, waiter, link);
+    metric_count(METRIC_UPSTREAM_WAITS);
+}
+
+struct upstreams *upstreams_create(struct reactor *reactor, uint32_t max_links)
 {
     struct upstreams *upstreams = malloc(sizeof *upstreams);
+    if (!upstreams)
+        return NULL;
 
-    if (upstreams)
-        *upstreams =
-            (struct upstreams){.reactor = reactor, .census = census, .max_links = max_links};
+    *upstreams = (struct upstreams){.reactor = reactor, .max_links = max_links};
+    TAILQ_INIT(&upstreams->line);
+    uv_timer_init(&reactor->loop, &upstreams->line_timer);
     return upstreams;
 }
 
 static void close_link(struct upstream_link *link)
 {
-    census_remove(link->server->upstreams->census);
+    link->server->upstreams->links--;
     http_client_close(link->client);
     free(link);
 }
@@ -54,33 +97,34 @@ static void close_idle(struct upstream_link *link)
     close_link(link);
 }
 
-static void close_all_idle(struct table_node *node, void *context UNUSED)
+static void close_one_idle(struct table_node *node, void *context UNUSED)
 {
     struct upstream_server *server = CONTAINER_OF(node, struct upstream_server, node);
 
-    while (!TAILQ_EMPTY(&server->idle))
+    if (!TAILQ_EMPTY(&server->idle))
         close_idle(TAILQ_FIRST(&server->idle));
 }
 
 static void free_server(struct table_node *node, void *context)
 {
-    close_all_idle(node, context);
-    free(CONTAINER_OF(node, struct upstream_server, node));
+    struct upstream_server *server = CONTAINER_OF(node, struct upstream_server, node);
+
+    while (!TAILQ_EMPTY(&server->idle))
+        close_one_idle(node, context);
+    free(server);
+}
+
+static void free_upstreams(uv_handle_t *timer)
+{
+    free(CONTAINER_OF(timer, struct upstreams, line_timer));
 }
 
 void upstreams_destroy(struct upstreams *upstreams)
 {
-    if (upstreams)
-        table_free(&upstreams->servers, free_server, NULL);
-    free(upstreams);
-}
-
-static bool reserve_link(struct upstreams *upstreams)
-{
-    if (census_add(upstreams->census) <= upstreams->max_links)
-        return true;
-    census_remove(upstreams->census);
-    return false;
+    if (!upstreams)
+        return;
+    table_free(&upstreams->servers, free_server, NULL);
+    uv_close((uv_handle_t *)&upstreams->line_timer, free_upstreams);
 }
 
 /* Servers are known by their endpoints, so pools and health outlast a reload. */
@@ -134,22 +178,21 @@ static struct upstream_link *open_link(struct upstream_server *server,
 {
     struct upstreams *upstreams = server->upstreams;
 
-    if (!reserve_link(upstreams)) {
-        table_scan(&upstreams->servers, &(size_t){0}, SIZE_MAX, close_all_idle, NULL);
-        if (!reserve_link(upstreams))
-            return NULL;
-    }
+    if (upstreams->links >= upstreams->max_links)
+        table_scan(&upstreams->servers, &(size_t){0}, SIZE_MAX, close_one_idle, NULL);
+
     struct upstream_link *link = calloc(1, sizeof *link);
 
     if (link)
         link->client =
             http_client_connect(upstreams->reactor, &server->endpoint, NULL, events, owner);
     if (!link || !link->client) {
-        census_remove(upstreams->census);
         free(link);
         return NULL;
     }
     link->server = server;
+    upstreams->links++;
+    upstreams->taken_links++;
     metric_count(METRIC_UPSTREAM_CONNECTIONS);
     return link;
 }
@@ -169,6 +212,7 @@ struct upstream_link *upstream_take(struct upstreams *upstreams, const struct up
         return open_link(server, events, owner);
 
     TAILQ_REMOVE(&server->idle, link, idle);
+    upstreams->taken_links++;
     link->reused = true;
     http_client_set_owner(link->client, events, owner);
     return link;
@@ -211,11 +255,17 @@ void upstream_give_back(struct upstream_link *link)
 
     if (!link)
         return;
+
+    struct upstreams *upstreams = link->server->upstreams;
+
+    upstreams->taken_links--;
+    if (!TAILQ_EMPTY(&upstreams->line))
+        uv_timer_start(&upstreams->line_timer, serve_line, 0, 0);
     if (!http_client_is_reusable(link->client)) {
         close_link(link);
         return;
     }
-    link->idle_since_ms = reactor_now_ms(link->server->upstreams->reactor);
+    link->idle_since_ms = reactor_now_ms(upstreams->reactor);
     TAILQ_INSERT_HEAD(&link->server->idle, link, idle);
     http_client_set_owner(link->client, &idle_events, link);
     http_client_set_deadline(link->client, IDLE_MAX_MS);

@@ -1,7 +1,6 @@
 /* One worker's connections to the upstream servers, and what it knows of their health. */
 #pragma once
 
-#include "http/census.h"
 #include "http/client.h"
 #include "policy/policy.h"
 
@@ -25,15 +24,27 @@ enum upstream_freshness {
     UPSTREAM_NEW,
 };
 
-/* The workers that share the census have at most `max_links` between them. NULL without memory. */
-struct upstreams *upstreams_create(struct reactor *reactor, struct census *census,
-                                   uint32_t max_links);
+/* A request in line for a link. */
+struct upstream_waiter {
+    /* Called once: with true when upstream_take() has room, or with false after a few seconds. */
+    void (*resume)(struct upstream_waiter *waiter, bool has_room);
+    TAILQ_ENTRY(upstream_waiter) link;
+    uint64_t until_ms; /* 0 when it is not in line */
+};
 
-/* Every link has been given back. Accepts NULL. */
+/* NULL without memory. */
+struct upstreams *upstreams_create(struct reactor *reactor, uint32_t max_links);
+
+/* Every link has been given back, and no one is in line. Accepts NULL. */
 void upstreams_destroy(struct upstreams *upstreams);
 
-/* Takes the group's servers in turn, passing over those that are down while any is up.
- * NULL if there are `max_links` in use, or without memory. */
+/* False if the request must wait, since `max_links` are in use or others are in line. */
+bool upstreams_have_room(const struct upstreams *upstreams);
+void upstreams_join_line(struct upstreams *upstreams, struct upstream_waiter *waiter);
+void upstreams_leave_line(struct upstreams *upstreams, struct upstream_waiter *waiter);
+
+/* Takes the group's servers in turn, passing over those that are down while any is up. There must
+ * be room, as there is after giving a link back. NULL without memory. */
 struct upstream_link *upstream_take(struct upstreams *upstreams, const struct upstream_group *group,
                                     enum upstream_freshness freshness,
                                     const struct http_client_events *events, void *owner);

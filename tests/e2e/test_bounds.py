@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from harness import Client, Reply, free_address, wait_until
+from harness import Client, Reply, free_address, run, wait_until
 from harness.metrics import read_metric
 
 GET = "GET / HTTP/1.1\r\nHost: a\r\n\r\n"
@@ -197,6 +197,13 @@ def test_busy_server_answers_503_and_an_idle_connection_gives_way(bounded, upstr
     released = True
     assert [connection.read_response().status for connection in held] == [200, 200]
     wait_until(lambda: daemon.get().status == 200, "an idle connection to give way")
+
+
+def test_requests_wait_their_turn_when_upstream_connections_run_out(bounded, upstream):
+    daemon = bounded("--nofile=128")
+    assert "400 succeeded, 0 failed" in run("h2load", "-n", 400, "-m", 100, daemon.url).stdout
+    assert read_metric(daemon, "sluice_upstream_waits_total") > 0
+    assert len(upstream.connections) < 32
 
 
 def test_few_descriptors_and_many_idle_clients_stop_nothing(bounded, stack):
