@@ -19,8 +19,7 @@ struct subscription {
 
 static void note_gap(struct feed *feed)
 {
-    key_cache_clear(&feed->redis->keys);
-    feed->had_gap = true;
+    feed->had_gap = feed->keys_are_doubtful = true;
 }
 
 static void hear_write(struct feed *feed, struct slice name)

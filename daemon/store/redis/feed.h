@@ -1,7 +1,8 @@
 /* News from every primary: which keys and accounts were written, by anyone, and that rules changed.
  *
- * Redis's client-side tracking reports plain writes and needs no server setting. The feed keeps the
- * key cache true by itself, and leaves the rest as notes. It belongs to the follower's reactor. */
+ * Redis's client-side tracking reports plain writes and needs no server setting. The feed takes
+ * written keys out of the cache by itself, and leaves the rest as notes. It belongs to the
+ * follower's reactor. */
 #pragma once
 
 #include "store/redis/link.h"
@@ -17,6 +18,7 @@ struct feed {
     /* Notes, for the owner to clear. */
     bool rules_changed;
     bool had_gap;               /* anything may have changed unheard */
+    bool keys_are_doubtful;     /* since a gap; the key cache is to be emptied */
     struct buffer written_keys; /* of struct key_hash */
     bool written_overflowed;
 };

@@ -48,8 +48,10 @@ static void take_notes(struct follower *follower)
 {
     struct feed *feed = &follower->feed;
 
-    if (feed->had_gap)
+    if (feed->had_gap) {
         follower->rules_version = RULES_UNKNOWN;
+        follower->is_well = false; /* so that the next tick surveys */
+    }
     if (feed->had_gap || feed->written_overflowed)
         follower->redis->index_walks_due++;
     feed->had_gap = feed->written_overflowed = feed->rules_changed = false;
@@ -74,7 +76,7 @@ static void note(struct findings *findings, int result, enum call_fate fate,
 static void survey(struct follower *follower)
 {
     struct pipeline *pipeline = &follower->pipeline;
-    struct findings findings = {CALL_ANSWERED};
+    struct findings findings = {.fate = CALL_ANSWERED};
     enum call_fate feed_fate = CALL_ANSWERED;
     struct error error;
     int result = discovery_run(&follower->discovery, pipeline, &error);
@@ -85,6 +87,12 @@ static void survey(struct follower *follower)
     note(&findings, result, pipeline->fate, &error);
 
     bool may_read = result == 0;
+
+    /* A Redis that is loading takes subscriptions, but could not yet fill the cache again. */
+    if (may_read && follower->feed.keys_are_doubtful) {
+        follower->feed.keys_are_doubtful = false;
+        key_cache_clear(&follower->redis->keys);
+    }
     int heard = feed_check(&follower->feed, &feed_fate, &error);
 
     if (heard == -EINPROGRESS && findings.fate == CALL_ANSWERED)

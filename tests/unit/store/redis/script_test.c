@@ -62,8 +62,9 @@ static struct limit_rule any_rule(enum limit_kind kind)
 static void invent(struct request *request, const struct model *model)
 {
     *request = (struct request){
-        .question = {below(5) ? DECISION_ENFORCE : ONE_OF(int, DECISION_PEEK, DECISION_FORCE),
-                     1 + below(CHECKS_MAX), request->names, request->checks}};
+        .question = {below(5) ? DECISION_ENFORCE
+                              : ONE_OF(enum decision_mode, DECISION_PEEK, DECISION_FORCE),
+                     1 + below(CHECKS_MAX), request->names, request->checks, .done = NULL}};
     for (size_t i = 0; i < request->question.count; i++) {
         size_t counter = request->counters[i] = below(COUNTERS);
         struct limit_rule rule = model->rules[counter][below(12) ? 0 : below(RULES)];
@@ -223,9 +224,10 @@ static void the_script_decides_and_stores_as_the_c_does(void **state)
 
 static void ask_once(struct request *request, struct counter_name name, struct limit_rule rule)
 {
-    *request = (struct request){.question = {DECISION_ENFORCE, 1, request->names, request->checks},
-                                .names = {name},
-                                .checks = {{rule, .cost = 1}}};
+    *request = (struct request){
+        .question = {DECISION_ENFORCE, 1, request->names, request->checks, .done = NULL},
+        .names = {name},
+        .checks = {{rule, .cost = 1}}};
 }
 
 static void months_end_on_the_first_in_leap_and_century_years(void **state)
