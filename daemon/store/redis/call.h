@@ -16,8 +16,9 @@ enum call_fate {
 
 struct redis_call {
     struct buffer command;
-    uint16_t slot;      /* of its keys, in a Cluster */
-    const char *script; /* the source that an EVALSHA needs, or NULL */
+    uint16_t slot;           /* of its keys, in a Cluster */
+    const char *script;      /* the source that an EVALSHA needs, or NULL */
+    uint64_t waits_until_ms; /* on the reactor's clock, for a link that is down to come back */
     void (*done)(struct redis_call *call);
 
     enum call_fate fate;

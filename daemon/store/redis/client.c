@@ -195,7 +195,10 @@ static void on_settled(void *owner, struct link *link, struct redis_call *call)
     if (!reply_is_error(reply, "")) {
         if (call->fate != CALL_ANSWERED)
             keep_ticking(client);
-        call->done(call);
+        if (call->fate == CALL_NOT_RUN && reactor_now_ms(client->reactor) < call->waits_until_ms)
+            TAILQ_INSERT_TAIL(&client->postponed, call, queue);
+        else
+            call->done(call);
         return;
     }
     call->reply = NULL;

@@ -73,6 +73,22 @@ static void note(struct findings *findings, int result, enum call_fate fate,
     findings->problem = *error;
 }
 
+/* A Redis that is loading takes subscriptions, but could not yet fill the cache again. */
+static void renew_key_cache(struct follower *follower, bool may_read)
+{
+    struct redis_store *redis = follower->redis;
+
+    if (!may_read)
+        redis->recovering_until_ms = 0;
+    if (!may_read || !follower->feed.keys_are_doubtful)
+        return;
+    if (follower->has_read)
+        redis->recovering_until_ms =
+            reactor_now_ms(follower->pipeline.reactor) + link_recovery_ms(&redis->settings);
+    follower->feed.keys_are_doubtful = false;
+    key_cache_clear(&redis->keys);
+}
+
 static void survey(struct follower *follower)
 {
     struct pipeline *pipeline = &follower->pipeline;
@@ -88,11 +104,8 @@ static void survey(struct follower *follower)
 
     bool may_read = result == 0;
 
-    /* A Redis that is loading takes subscriptions, but could not yet fill the cache again. */
-    if (may_read && follower->feed.keys_are_doubtful) {
-        follower->feed.keys_are_doubtful = false;
-        key_cache_clear(&follower->redis->keys);
-    }
+    renew_key_cache(follower, may_read);
+
     int heard = feed_check(&follower->feed, &feed_fate, &error);
 
     if (heard == -EINPROGRESS && findings.fate == CALL_ANSWERED)

@@ -47,6 +47,7 @@ static void ask(struct look_up *look_up, void (*done)(struct redis_call *call),
     call_reset(&look_up->call);
     command_write(&look_up->call.command, words, count);
     look_up->call.slot = redis_slot(look_up->session->redis, words[1]);
+    look_up->call.waits_until_ms = look_up->session->redis->recovering_until_ms;
     look_up->call.done = done;
     client_send(look_up->session->client, &look_up->call);
 }

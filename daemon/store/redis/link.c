@@ -277,6 +277,11 @@ void link_send(struct link *link, struct redis_call *call)
     }
 }
 
+uint64_t link_recovery_ms(const struct redis_settings *settings)
+{
+    return REST_MS + (OPENING_TIMEOUTS + 1) * (uint64_t)settings->timeout_ms;
+}
+
 void link_revive(struct link *link)
 {
     if (link->state == LINK_DOWN && reactor_now_ms(link->reactor) >= link->revive_at_ms)

@@ -9,6 +9,9 @@
 #include "store/redis/call.h"
 #include "store/redis/settings.h"
 
+/* The longest that a link stays down once its server answers again. */
+uint64_t link_recovery_ms(const struct redis_settings *settings);
+
 enum link_purpose {
     LINK_DECISIONS, /* counts as up only once a script that may write has been answered */
     LINK_RECORDS,

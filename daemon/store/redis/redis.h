@@ -22,6 +22,10 @@ struct redis_store {
     /* While these differ, some key may be missing from its account's set. */
     _Atomic uint64_t index_walks_due, index_walks_done;
 
+    /* The key cache is emptied as soon as the follower reconnects. Until this monotonic time a
+     * worker may still be reconnecting, and its look-ups wait for that rather than fail. */
+    _Atomic uint64_t recovering_until_ms;
+
     struct topology topology;
     struct redis_health health;
     struct key_cache keys;
