@@ -9,7 +9,7 @@ LIBRARIES := libuv libbpf libcjson sqlite3 hiredis openssl libnghttp2 libsodium 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wundef -Wwrite-strings -Wimplicit-fallthrough
 
-release_FLAGS := -O2 -flto=auto -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+release_FLAGS := -O2 -flto=auto -fno-plt -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 asan_FLAGS := -Og -Werror -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer
 tsan_FLAGS := -O1 -fsanitize=thread
