@@ -231,6 +231,7 @@ struct stream *stream_connect(struct reactor *reactor, const struct endpoint *en
         return NULL;
 
     stream->tls = tls ? tls_session_connect(tls, endpoint->host) : NULL;
+    stream->dialled = true;
     stream->dial = dial_start(reactor, endpoint, on_dialled, stream);
     if (!stream->dial || (tls && !stream->tls)) {
         stream_close(stream);

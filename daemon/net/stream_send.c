@@ -64,12 +64,13 @@ void stream_end(struct stream *stream, bool half_close)
     reactor_defer(stream->reactor, &stream->flush);
 }
 
-/* A peer that has stopped reading may have said why, as an upstream does with an early 413, so
- * the input gets its turn before the failure is reported. */
+/* A server that has stopped reading may have said why, as with an early 413, so its input gets a
+ * turn before the failure is reported. A client that has gone has nothing more to say. */
 static void fail_sending(struct stream *stream, int cause)
 {
     stream->send_error = cause;
-    if (stream->paused || stream->peer_ended || (cause != -EPIPE && cause != -ECONNRESET))
+    if (!stream->dialled || stream->paused || stream->peer_ended ||
+        (cause != -EPIPE && cause != -ECONNRESET))
         stream_fail(stream, cause, NULL);
 }
 

@@ -11,6 +11,7 @@ struct stream {
     struct tls_session *tls;
     int descriptor; /* -1 until it is connected */
 
+    bool dialled; /* by us */
     bool paused;
     bool peer_ended;
     bool congested; /* the owner waits for `drained` */
