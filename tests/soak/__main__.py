@@ -62,8 +62,8 @@ def run_legs(
         try:
             leg = Leg(machine, journal, options.seed, plants)
             leg.run(options.duration / len(legs), folder / f"{journal.name}.log")
-        except (AssertionError, OSError) as error:
-            journal.breakdowns.append(str(error) or repr(error))
+        except Exception as error:  # the report matters most when something has gone wrong
+            journal.breakdowns.append(f"{type(error).__name__}: {error}")
             break
         took_s = time.monotonic() - journal.began
         print(f"{kernel} {journal.name}: {took_s:.0f} s, {summarise(journal)}", flush=True)

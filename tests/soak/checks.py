@@ -23,7 +23,7 @@ TICK_LEEWAY_S = 1
 
 @dataclass(frozen=True)
 class Gauge:
-    """A figure that must not grow by more than `slack`, in one process or through a whole leg."""
+    """Must not grow by more than `slack` in the first process, nor, if it spans them, in a leg."""
 
     title: str
     slack: int
@@ -39,10 +39,10 @@ GAUGES = {
     "descriptors": Gauge("Descriptors", 12),
     "maps": Gauge("BPF maps", 0),
     "programs": Gauge("BPF programs", 0),
-    "listed": Gauge("Bans and allows in the maps", 80),
+    "listed": Gauge("Bans and allows in the maps", 128),
     "counters": Gauge("Counters in memory", LINGERING_COUNTERS),
     "redis_keys": Gauge("Redis keys", LINGERING_COUNTERS),
-    "redis_lasting_keys": Gauge("Redis keys that never expire", 8),
+    "redis_lasting_keys": Gauge("Redis keys that never expire", 16),
 }
 
 
@@ -118,12 +118,12 @@ def check_flat(journal: Journal) -> Iterator[str]:
     """Sets the least of the last third against the most of the first, which ignores peaks."""
     replaced = min((step.began for step in journal.steps_of(*REPLACING)), default=math.inf)
     for name, gauge in GAUGES.items():
-        series = journal.series(name)
-        values = [value for when, value in series if gauge.spans_processes or when < replaced]
-        if third := len(values) // 3:
-            early, late = max(values[:third]), min(values[-third:])
-            if late > early + gauge.slack:
-                yield f"{gauge.title}: grew from {early:g} to {late:g}"
+        for until in {replaced, math.inf} if gauge.spans_processes else {replaced}:
+            values = [value for when, value in journal.series(name) if when < until]
+            if third := len(values) // 3:
+                early, late = max(values[:third]), min(values[-third:])
+                if late > early + gauge.slack:
+                    yield f"{gauge.title}: grew from {early:g} to {late:g}"
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,11 @@ from soak.clients import is_dropped
 from soak.node import Node
 from soak.scenario import BUCKET, CALLERS, CHURNED, HAMMERS, OUTLAWS
 
-# Changes draw on fixed pools, so that an honest store does not grow.
+# Lasting changes draw on fixed pools, so that a sound store does not grow.
 SPARE_KEYS = [f"spare-key-number-{number}" for number in range(8)]
-BLOCK_LIST = [f"203.0.113.{host}" for host in range(1, 41)]
+
+# Brief bans are of ever new addresses in this /16, so that one that is never swept up shows.
+BRIEF = "100.64."
 
 
 def _hash(key: str) -> str:
@@ -54,7 +56,8 @@ class Ledger:
 
     def churn_bans(self) -> Iterator[str]:
         """Yields a complaint if a change does not hold for the next packet."""
-        self._import("ban", self._chance.sample(BLOCK_LIST, 20), "--for 3s")
+        hosts = self._chance.sample(range(65536), 20)
+        self._import("ban", [f"{BRIEF}{host // 256}.{host % 256}" for host in hosts], "--for 3s")
         address = self._chance.choice(CHURNED)
         for kind in self._chance.sample(["ban", "allow"], 2):
             change = f"{kind} {'remove' if address in self._listed[kind] else 'add'} {address}"
@@ -66,14 +69,11 @@ class Ledger:
     def audit(self) -> Iterator[str]:
         """Yields each difference between what was acknowledged and what the daemon holds."""
         commands = ["--json ban list", "--json allow list", "--json limit list", "account export"]
-        output = self._node.machine.run("\n".join(f"sluicectl {each}" for each in commands))
+        output = self._node.ctl_text(*commands)
         bans, allows, limits, *accounts = _split_json(output)
-        listed = {
-            kind: {_single(entry["prefix"]) for entry in reply[f"{kind}s"]}
-            - {*HAMMERS, *BLOCK_LIST}
-            for kind, reply in (("ban", bans), ("allow", allows))
-        }
-        for kind, prefixes in listed.items():
+        for kind, entries in (("ban", bans["bans"]), ("allow", allows["allows"])):
+            prefixes = {_single(entry["prefix"]) for entry in entries} - set(HAMMERS)
+            prefixes = {prefix for prefix in prefixes if not prefix.startswith(BRIEF)}
             if difference := prefixes ^ self._listed[kind]:
                 yield f"the {kind} list is wrong about {sorted(difference)}"
         if any(limit["overridden"] for limit in limits["limits"]) != self.limit_is_raised:

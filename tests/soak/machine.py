@@ -26,10 +26,13 @@ COMMAND_PATIENCE_S = 300
 # virtio-net refuses native XDP while the host may hand it merged or unsummed packets.
 NO_OFFLOADS = "guest_csum=off,guest_tso4=off,guest_tso6=off,guest_ecn=off,guest_ufo=off"
 
-# On a busy host an emulated guest misjudges the TSC's rate, and fails the timer's self-test.
-KERNEL_ARGUMENTS = (
-    "console=ttyS0 quiet panic=-1 mitigations=off tsc=unstable no_timer_check cryptomgr.notests"
-)
+KERNEL_ARGUMENTS = [
+    "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests",
+    # On a busy host an emulated guest misjudges the TSC's rate, and fails the timer's self-test.
+    "tsc=unstable no_timer_check",
+    # Merging pages in the background raises a process's memory by megabytes, as a leak would.
+    "transparent_hugepage=never",
+]
 
 COMPLAINT = re.compile(
     r"^<[0-3]>|WARNING:|BUG:|Oops|Call Trace|segfault|traps:|Out of memory|unregister_netdevice"
@@ -78,7 +81,7 @@ def _qemu(kernel: str, kvm: bool) -> list[Word]:
     files = ROOT / "build/kernels" / kernel
     command: list[Word] = ["qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none"]
     command += ["-accel", "kvm", "-cpu", "host"] if kvm else ["-accel", "tcg"]
-    command += ["-smp", 2, "-m", 1024, "-serial", "stdio", "-append", KERNEL_ARGUMENTS]
+    command += ["-smp", 2, "-m", 1024, "-serial", "stdio", "-append", " ".join(KERNEL_ARGUMENTS)]
     command += ["-kernel", files / "vmlinuz", "-initrd", files / "initramfs"]
     for link in (0, 1):
         command += ["-netdev", f"tap,id=link{link},ifname=tap{link},script=no,downscript=no"]

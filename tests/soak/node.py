@@ -39,7 +39,13 @@ class Node:
         assert status == 0, f"the daemon that was replaced exited with {status}"
 
     def ctl(self, arguments: str) -> Any:
-        return json.loads(self.machine.run(f"sluicectl --json {arguments}"))
+        return json.loads(self.ctl_text(f"--json {arguments}"))
+
+    def ctl_text(self, *commands: str) -> str:
+        """What sluicectl prints for each of these. Its errors are shown only if one fails."""
+        script = "\n".join(f"sluicectl {command}" for command in commands)
+        on_exit = "trap '[ $? = 0 ] || cat /run/ctl.errors' EXIT"
+        return self.machine.run(f"exec 2>/run/ctl.errors; {on_exit}\n{script}")
 
     def read_logs(self) -> str:
         return self.machine.run("tail -v -n 1000 /run/sluiced-*.log")
