@@ -78,8 +78,6 @@ static uint32_t burst_of(const struct limit_rule *rule)
 void limits_put_rule(struct json_writer *reply, const struct limit *limit,
                      const struct limit_rule *rule)
 {
-    static const char *const kinds[] = {
-        [LIMIT_BUCKET] = "bucket", [LIMIT_FIXED] = "fixed", [LIMIT_ROLLING] = "rolling"};
     static const char *const subjects[] = {[PER_ADDRESS] = "address",
                                            [PER_KEY] = "key",
                                            [PER_ACCOUNT] = "account",
@@ -89,7 +87,7 @@ void limits_put_rule(struct json_writer *reply, const struct limit *limit,
 
     snprintf(per, sizeof per, "%s%.*s", subjects[limit->per], SLICE_PRINT(limit->header));
     json_put_string(reply, "per", per);
-    json_put_string(reply, "kind", kinds[rule->kind]);
+    json_put_string(reply, "kind", limit_kind_name(rule->kind));
     limits_put_numbers(reply, rule->rate, burst_of(rule));
     json_put_bool(reply, "shadow", limit->shadow);
 }

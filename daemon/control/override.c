@@ -5,7 +5,6 @@
 
 #include "control/accounts.h"
 #include "control/limits.h"
-#include "gate/charge.h"
 #include "kernel/status.h"
 #include "policy/route.h"
 
@@ -99,7 +98,7 @@ static bool charges_plan(const struct route *route, const struct plan *plan,
 {
     for (size_t i = 0; route->auth != AUTH_NONE && i < route->plan_count; i++)
         if (route->plans[i] == plan)
-            return charge_applies(route, limit);
+            return route_charges(route, limit);
     return false;
 }
 

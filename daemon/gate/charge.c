@@ -4,14 +4,6 @@
 
 #include "gate/header_name.h"
 
-bool charge_applies(const struct route *route, const struct limit *limit)
-{
-    for (size_t i = 0; !route->charges_all && i < route->charge_count; i++)
-        if (slice_equal_fold(route->charge[i], limit->name))
-            return true;
-    return route->charges_all;
-}
-
 static struct slice header_value(struct header_list headers, struct slice name)
 {
     for (size_t i = 0; i < headers.count; i++)
@@ -76,7 +68,7 @@ static double tightest_rate_per_s(const struct route *route, const struct plan *
     for (size_t i = 0; i < plan->limits.count; i++) {
         const struct limit *limit = &plan->limits.items[i];
 
-        if (charge_applies(route, limit) && !limit->shadow)
+        if (route_charges(route, limit) && !limit->shadow)
             tightest = MIN(tightest, allowance_rate_per_s(limit->rule.rate));
     }
     return tightest;
@@ -124,7 +116,7 @@ bool charge_draw_up(struct passage *passage)
     if (route->cost == 0 && !reports)
         return true;
     for (size_t i = 0; plan && i < plan->limits.count; i++)
-        if (charge_applies(route, &plan->limits.items[i]))
+        if (route_charges(route, &plan->limits.items[i]))
             add_limit(passage, &plan->limits.items[i], plan);
     for (size_t i = 0; i < route->limits.count; i++)
         add_limit(passage, &route->limits.items[i], NULL);

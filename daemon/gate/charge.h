@@ -3,9 +3,6 @@
 
 #include "gate/passage.h"
 
-/* Whether the route charges this limit of a plan. */
-bool charge_applies(const struct route *route, const struct limit *limit);
-
 /* Fills `bill` with the limits of the caller's plan and of the route. False without memory. */
 bool charge_draw_up(struct passage *passage);
 

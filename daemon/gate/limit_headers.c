@@ -1,7 +1,6 @@
 #include "gate/limit_headers.h"
 
 #include "base/clock.h"
-#include "gate/charge.h"
 
 /* The limits to show, one of each name. */
 struct showing {
@@ -147,7 +146,7 @@ void limit_headers_write_zeros(struct passage *passage)
         for (const struct limit *limit = limits.items; limit < limits.items + limits.count;
              limit++) {
             zeros[showing.count] = (struct limit_check){.rule.rate = limit->rule.rate};
-            if (charge_applies(route, limit))
+            if (route_charges(route, limit))
                 show(&showing, limit, &zeros[showing.count]);
         }
     }

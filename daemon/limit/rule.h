@@ -6,6 +6,11 @@
 /* Stored with counters: the numbers never change. */
 enum limit_kind { LIMIT_BUCKET = 1, LIMIT_FIXED = 2, LIMIT_ROLLING = 3 };
 
+static inline const char *limit_kind_name(enum limit_kind kind)
+{
+    return kind == LIMIT_BUCKET ? "bucket" : kind == LIMIT_FIXED ? "fixed" : "rolling";
+}
+
 struct limit_rule {
     enum limit_kind kind;
     struct rate rate;

@@ -54,8 +54,6 @@ static bool would_corrupt(const struct policy *policy, const struct use *a, cons
 
 static int check_agreement(struct reader *reader, const struct use *first, const struct use *use)
 {
-    static const char *const kinds[] = {
-        [LIMIT_BUCKET] = "bucket", [LIMIT_FIXED] = "fixed", [LIMIT_ROLLING] = "rolling"};
     const struct limit_rule *wanted = &first->limit->rule;
     const struct limit_rule *rule = &use->limit->rule;
     bool agrees = rule->kind == wanted->kind && rule->rate.period_s == wanted->rate.period_s;
@@ -68,8 +66,9 @@ static int check_agreement(struct reader *reader, const struct use *first, const
         return error_set(reader->error, EINVAL,
                          "%s \"%s\" cannot share a counter with %s \"%s\" in routes[%zu]; give "
                          "both one kind and window, or give them different names",
-                         kinds[rule->kind], rate_format(rule->rate, rates[0]), kinds[wanted->kind],
-                         rate_format(wanted->rate, rates[1]), first->route_index);
+                         limit_kind_name(rule->kind), rate_format(rule->rate, rates[0]),
+                         limit_kind_name(wanted->kind), rate_format(wanted->rate, rates[1]),
+                         first->route_index);
     reader_warn(reader, "its \"per\" differs from that in routes[%zu], so they count apart",
                 first->route_index);
     reader->place.length = 0;

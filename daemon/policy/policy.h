@@ -13,6 +13,7 @@
 #define POLICY_LIMITS_MAX 8        /* on one plan, and on one route */
 #define POLICY_PLAN_HEADERS_MAX 32 /* different names, over all plans */
 #define POLICY_NAME_MAX 64         /* bytes in the name of a limit or plan */
+#define POLICY_LABEL_MAX 512       /* bytes in the label of a route */
 #define POLICY_COUNTER_MAX (POLICY_NAME_MAX + 9)
 #define POLICY_KERNEL_LIMITS 4
 #define POLICY_PLANS_MAX 1000
@@ -77,6 +78,15 @@ struct route {
     enum reply_style reply;
     bool redirect_https; /* answers a request that came without TLS with a 308 */
 };
+
+/* Whether the route charges this limit of a plan. */
+static inline bool route_charges(const struct route *route, const struct limit *limit)
+{
+    for (size_t i = 0; i < route->charge_count; i++)
+        if (slice_equal_fold(route->charge[i], limit->name))
+            return true;
+    return route->charges_all;
+}
 
 /* The files have been read already, so that a process without privileges can use them. */
 struct certificate_pair {

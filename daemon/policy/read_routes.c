@@ -152,14 +152,6 @@ static const struct field route_fields[] = {
     {0},
 };
 
-static bool is_charged(const struct route *route, const struct limit *limit)
-{
-    for (size_t i = 0; i < route->charge_count; i++)
-        if (slice_equal_fold(route->charge[i], limit->name))
-            return true;
-    return route->charges_all;
-}
-
 /* `plan` is NULL for the route's own limits. */
 static int check_cost(struct reader *reader, const struct route *route, const struct plan *plan)
 {
@@ -168,7 +160,8 @@ static int check_cost(struct reader *reader, const struct route *route, const st
     for (size_t i = 0; i < limits.count; i++) {
         const struct limit *limit = &limits.items[i];
 
-        if (limit->rule.size >= route->cost || limit->shadow || (plan && !is_charged(route, limit)))
+        if (limit->rule.size >= route->cost || limit->shadow ||
+            (plan && !route_charges(route, limit)))
             continue;
         reader_enter(reader, "cost");
         return error_set(reader->error, EINVAL,
