@@ -106,7 +106,17 @@ int prefix_parse(struct slice text, struct prefix *prefix, struct error *error)
     if (has_length && !slice_to_number(length, 128 - offset, &bits))
         return error_set(error, EINVAL, "\"%.*s\" needs a prefix length from 0 to %u",
                          SLICE_PRINT(text), 128 - offset);
-    *prefix = prefix_of(&address, (unsigned)bits + offset);
+
+    struct prefix network = prefix_of(&address, (unsigned)bits + offset);
+    char meant[ADDRESS_TEXT_MAX];
+
+    /* Such as /2 for /24, or /6 for /64. No one writes so wide a network from a host's address. */
+    if (bits < (offset ? 8 : 16) && !address_equal(&network.address, &address))
+        return error_set(error, EINVAL,
+                         "\"%.*s\" covers all of %s, so its length may lack a digit; if not, "
+                         "write it that way",
+                         SLICE_PRINT(text), prefix_format(&network, meant));
+    *prefix = network;
     return 0;
 }
 

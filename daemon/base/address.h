@@ -51,7 +51,8 @@ struct prefix prefix_of_client(const struct address *address, unsigned ipv6_bits
 
 bool prefix_contains(const struct prefix *prefix, const struct address *address);
 
-/* "192.0.2.0/24", "2001:db8::/32" or a bare address. Host bits are cleared. */
+/* "192.0.2.0/24", "2001:db8::/32" or a bare address. Host bits are cleared, but are an error
+ * in a prefix shorter than /8, or /16 for IPv6. */
 int prefix_parse(struct slice text, struct prefix *prefix, struct error *error);
 
 /* Always with its length, as in "192.0.2.7/32". Returns `text`. */

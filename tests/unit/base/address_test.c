@@ -65,6 +65,21 @@ static void the_families_stay_apart(void **state UNUSED)
     assert_false(contains("192.0.2.0/25", "192.0.2.128"));
 }
 
+static void a_length_that_has_lost_a_digit_is_refused(void **state UNUSED)
+{
+    static const char *const slips[] = {"192.0.2.0/2", "192.0.2.7/3", "192.0.2.7/0", "2001:db8::/6",
+                                        "2001:db8::1/12"};
+    struct prefix prefix;
+    struct error error;
+
+    for (size_t i = 0; i < COUNT_OF(slips); i++)
+        assert_int_equal(prefix_parse(slice_of(slips[i]), &prefix, &error), -EINVAL);
+    assert_non_null(strstr(error.text, "covers all of 2000::/12"));
+    assert_true(contains("224.0.0.0/3", "240.0.0.1"));
+    assert_true(contains("fc00::/7", "fd00::1"));
+    assert_true(contains("10.1.2.3/8", "10.0.0.1"));
+}
+
 static void endpoints_keep_their_meaning(void **state UNUSED)
 {
     static const char *const rows[][2] = {
@@ -102,6 +117,7 @@ int main(void)
         cmocka_unit_test(prefixes_are_written_in_one_form),
         cmocka_unit_test(near_misses_are_not_prefixes),
         cmocka_unit_test(the_families_stay_apart),
+        cmocka_unit_test(a_length_that_has_lost_a_digit_is_refused),
         cmocka_unit_test(endpoints_keep_their_meaning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
