@@ -47,6 +47,10 @@ struct daemon {
 /* Loads and checks the configuration, into `edition`, `commons.opened` and `identity`. */
 int startup_load(struct daemon *daemon, const struct policy_source *source, struct error *error);
 
+/* Whether a store could be opened as the policy says, so that a reload accepts no file that the
+ * next start would refuse. */
+int startup_check_store(struct daemon *daemon, const struct policy *policy, struct error *error);
+
 /* Opens, attaches and starts everything. After a failure, what was made must be taken apart. */
 int startup_run(struct daemon *daemon, struct error *error);
 

@@ -54,6 +54,8 @@ static int reload(void *context, struct buffer *restart_fields, struct error *er
 
     int result = keeper_load_policy(&daemon->keeper, &daemon->options->source, &policy, error);
     if (result == 0)
+        result = startup_check_store(daemon, policy, error);
+    if (result == 0)
         result = adopt_policy(daemon, policy, error);
     if (result == 0) {
         daemon_log_warnings(policy);

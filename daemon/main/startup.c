@@ -24,13 +24,12 @@ static void on_overrides_changed(void *context)
 }
 
 /* The result points to `redis`. */
-static struct store_options store_options_of(struct daemon *daemon,
+static struct store_options store_options_of(struct daemon *daemon, const struct policy *policy,
                                              struct store_redis_options *redis)
 {
     static const enum store_failure_mode modes[] = {[ON_FAILURE_LOCAL] = STORE_FAIL_LOCAL,
                                                     [ON_FAILURE_REFUSE] = STORE_FAIL_REFUSE,
                                                     [ON_FAILURE_ALLOW] = STORE_FAIL_ALLOW};
-    const struct policy *policy = daemon->commons.opened;
 
     *redis = (struct store_redis_options){.url = policy->redis.url,
                                           .sentinels = policy->redis.sentinels,
@@ -54,6 +53,15 @@ void daemon_log_warnings(const struct policy *policy)
         log_warning("%s", policy->warnings[i]);
 }
 
+int startup_check_store(struct daemon *daemon, const struct policy *policy, struct error *error)
+{
+    struct store_redis_options redis;
+    struct store_options options = store_options_of(daemon, policy, &redis);
+    int result = store_check(&options, error);
+
+    return result < 0 ? error_locate(error, result, "%s", policy->path) : 0;
+}
+
 int startup_load(struct daemon *daemon, const struct policy_source *source, struct error *error)
 {
     int result = policy_load(source, &daemon->commons.opened, error);
@@ -61,11 +69,10 @@ int startup_load(struct daemon *daemon, const struct policy_source *source, stru
         return result;
 
     const struct policy *policy = daemon->view.policy = daemon->commons.opened;
-    struct store_redis_options redis;
-    struct store_options store = store_options_of(daemon, &redis);
 
-    if ((result = store_check(&store, error)) < 0 ||
-        (result = privileges_find_identity(policy->user, &daemon->identity, error)) < 0)
+    if ((result = startup_check_store(daemon, policy, error)) < 0)
+        return result;
+    if ((result = privileges_find_identity(policy->user, &daemon->identity, error)) < 0)
         return error_locate(error, result, "%s", source->path);
     daemon_log_warnings(policy);
     return edition_create(policy, policy, &daemon->edition, error);
@@ -131,7 +138,7 @@ static int open_sockets(struct daemon *daemon, struct error *error)
 static int open_store(struct daemon *daemon, struct error *error)
 {
     struct store_redis_options redis;
-    struct store_options options = store_options_of(daemon, &redis);
+    struct store_options options = store_options_of(daemon, daemon->commons.opened, &redis);
 
     options.inherited_counters = descriptors_take(&daemon->inherited, PURPOSE_COUNTERS);
 

@@ -89,6 +89,15 @@ def test_a_bad_redis_url_fails_the_check_without_showing_its_password(sluice, ur
     assert "hunter2" not in result.stdout + result.stderr
 
 
+def test_a_reload_refuses_a_redis_url_that_the_next_start_would(sluice):
+    daemon = sluice()
+    daemon.configure(redis={"url": "reddis://:hunter2@127.0.0.1"}, shadow=True)
+    result = daemon.try_ctl("reload")
+    assert result.returncode == 1 and "redis.url" in result.stderr
+    assert "hunter2" not in result.stderr + daemon.log
+    assert not daemon.ctl_json("status")["shadow"]
+
+
 def test_the_command_line_replaces_the_files_addresses(sluice, upstream):
     daemon = sluice(start=False)
     written, given = daemon.address, free_address()
