@@ -10,6 +10,8 @@
 
 enum { NAMES_MAX = 64 };
 
+_Static_assert(POLICY_LABEL_MAX < OVERRIDE_TARGET_SIZE, "any route can have an override");
+
 /* The search of a scope for the limits that an override would change. */
 struct search {
     struct call *call;

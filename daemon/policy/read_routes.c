@@ -1,10 +1,12 @@
 /* The "routes" section. */
 #include <stdlib.h>
 
+#include "base/key_hash.h"
+#include "base/text.h"
 #include "policy/pattern.h"
 #include "policy/sections.h"
 
-enum { MATCHES_MAX = 1000, HOST_MAX = 255 };
+enum { MATCHES_MAX = 1000, HOST_MAX = 255, LABEL_START_BYTES = 100 };
 
 struct route_draft {
     struct route route;
@@ -214,6 +216,24 @@ static int read_route(struct reader *reader, const cJSON *value, const struct fi
     return result;
 }
 
+/* Overrides are stored under a label, so one that is too long or cannot be typed becomes its start
+ * and a digest of the whole. */
+static void shorten_label(struct buffer *label)
+{
+    struct slice start = buffer_slice(label);
+    char hex[KEY_HASH_HEX_MAX];
+
+    if (start.length <= POLICY_LABEL_MAX && text_is_printable(start))
+        return;
+
+    struct key_hash digest = key_hash_of(start);
+    start.length = MIN(start.length, LABEL_START_BYTES);
+    while (start.length && !text_is_printable(start))
+        start.length--;
+    label->length = start.length;
+    buffer_printf(label, "...%.12s", key_hash_format(&digest, hex));
+}
+
 static int write_label(struct reader *reader, const struct route_draft *draft, size_t match_count,
                        size_t ordinal, struct route *route)
 {
@@ -232,6 +252,7 @@ static int write_label(struct reader *reader, const struct route_draft *draft, s
         buffer_printf(&label, "%c%s=%s", i ? '&' : '?', query[i].name.data, query[i].value.data);
     if (ordinal > 1)
         buffer_printf(&label, " #%zu", ordinal);
+    shorten_label(&label);
     return reader_keep_buffer(reader, &label, &route->label);
 }
 

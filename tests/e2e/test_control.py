@@ -202,6 +202,21 @@ def test_an_override_whose_route_has_gone_is_flagged_and_can_be_reset(sluice):
     assert daemon.ctl("limit", "list") == "no limits\n"
 
 
+def test_a_route_whose_label_is_long_or_unprintable_can_be_overridden(sluice):
+    stem = "/" + "/".join(["é" * 100] * 3)
+    places = [
+        {"match": f"{stem}/a"},
+        {"match": f"{stem}/b"},
+        {"match": "/", "query": {"q": "a\tb"}},
+    ]
+    daemon = sluice(routes=[place | {"limits": {"create": HOURLY}} for place in places])
+    for count, row in enumerate(daemon.ctl_json("limit", "list")["limits"], 3):
+        daemon.ctl("limit", "set", "create", "--route", row["target"], "--rate", f"{count}/h")
+    daemon.restart()
+    rates = [row["rate"] for row in daemon.ctl_json("limit", "list")["limits"]]
+    assert rates == ["3/h", "4/h", "5/h"]
+
+
 def test_usage_of_an_account_is_read_without_a_charge_and_reset(sluice, store):
     daemon = sluice("quota")
     key = daemon.add_key("acme", "agency")
