@@ -146,5 +146,7 @@ int read_root(struct reader *reader, const cJSON *root)
         result = network_finish(reader);
     if (result == 0)
         result = kernel_policy_finish(reader);
+    if (result == 0)
+        idle_settings_warn(reader);
     return result < 0 ? result : counters_assign(reader);
 }

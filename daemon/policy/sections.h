@@ -47,3 +47,6 @@ read_function read_routes;
 
 /* counters.c: checks the limits that share a name, and names their counters. */
 int counters_assign(struct reader *reader);
+
+/* idle_settings.c: once the whole file has been read. */
+void idle_settings_warn(struct reader *reader);

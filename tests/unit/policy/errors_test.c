@@ -143,7 +143,19 @@ static const struct row errors[] = {
      "kernel.limits.newcomers: this limit has"},
 };
 
+#define DECIDES "'listen': {'address': 'a:1', 'mode': 'decide'}, 'trusted_proxies': '::1', "
+
 static const struct row warnings[] = {
+    {DECIDES ON_ROUTE(FIXED ", 'count_status': 404"),
+     "routes[0].limits.x: a decide listener never sees the upstream"},
+    {DECIDES "'plans': {'a': {'limits': {'x': {" FIXED
+             ", 'count_status': 404}}}}, " ROUTE("'auth': 'required'"),
+     "plans.a.limits.x: a decide listener never sees the upstream"},
+    {DECIDES "'plans': {'a': {}}, 'keys': {'unknown': 'a'}, " ROUTE("'auth': 'required'"),
+     "keys.unknown: a decide listener never sees the upstream"},
+    {ON_ROUTE("'per': 'key', 'kind': 'fixed', 'rate': '5/min'"),
+     "routes[0].limits.x: the route reads no key, so this limit counts addresses"},
+    {"'plans': {'a': {}}, 'routes': [{'match': '/**'}]", "plans: no route has 'auth'"},
     {"'routes': [{'match': '/v1/**'}, {'match': 'POST /v1/*/x'}]",
      "routes[1]: 'POST /v1/*/x' is never reached, since routes[0] (/v1/**) comes first"},
     {ROUTE("'auth': 'required'"), "routes[0]: the file has no plans, so every key gets 403"},
