@@ -72,6 +72,23 @@ static void warn_of_weak_ban(struct call *call, const struct prefix *prefix)
         call_warn(call, "`shadow` is on, so bans are only reported");
 }
 
+struct replacement {
+    struct call *call;
+    const struct access_entry *entry;
+};
+
+static void warn_if_cut_short(void *context, const struct access_entry *earlier)
+{
+    const struct replacement *replacement = context;
+    const struct access_entry *entry = replacement->entry;
+
+    if (earlier->list == entry->list && earlier->prefix.bits == entry->prefix.bits &&
+        earlier->until_us > entry->until_us)
+        call_warn(replacement->call, "this replaces %s that would have lasted %s",
+                  entry->list == ACCESS_BAN ? "a ban" : "an allow",
+                  earlier->until_us == STORE_FOREVER ? "for good" : "longer");
+}
+
 static int add_entry(struct call *call, enum access_list list)
 {
     struct access_entry entry;
@@ -79,8 +96,11 @@ static int add_entry(struct call *call, enum access_list list)
 
     if (result == 0)
         result = prefix_parse(slice_of(call_argument(call, "prefix")), &entry.prefix, &call->error);
-    if (result == 0)
-        result = store_put_access(call->daemon->store, &entry, 1, NULL, &call->error);
+    if (result != 0)
+        return result;
+    store_visit_access_of(call->daemon->store, &entry.prefix.address, warn_if_cut_short,
+                          &(struct replacement){call, &entry});
+    result = store_put_access(call->daemon->store, &entry, 1, NULL, &call->error);
     if (result != 0)
         return result;
     access_put_entry(call, &entry);

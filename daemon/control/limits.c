@@ -104,26 +104,37 @@ void limits_put_allowance(struct json_writer *reply, const struct allowance *all
     json_put_bool(reply, "overridden", allowance->overridden);
 }
 
-/* The limit of a plan or route that the override applies to, or NULL. Like the gate, it goes by the
- * file's exact spelling. */
+/* The limit of a plan or route that the override applies to, or NULL. */
 static const struct limit *find_hidden(const struct policy *policy, const struct override *override)
 {
     const struct plan *plan = policy_find_plan(policy, override->target);
-    const struct limit *limit = NULL;
 
-    if (override->scope == OVERRIDE_PLAN && plan && slice_equal(plan->name, override->target))
-        limit = limits_find(plan->limits, override->limit);
+    if (override->scope == OVERRIDE_PLAN && plan)
+        return limits_find(plan->limits, override->limit);
     for (size_t i = 0; override->scope == OVERRIDE_ROUTE && i < policy->route_count; i++)
-        if (slice_equal(policy->routes[i].label, override->target))
-            limit = limits_find(policy->routes[i].limits, override->limit);
-    return limit && slice_equal(limit->name, override->limit) ? limit : NULL;
+        if (slice_equal_fold(policy->routes[i].label, override->target))
+            return limits_find(policy->routes[i].limits, override->limit);
+    return NULL;
+}
+
+static bool has_limit_named(const struct policy *policy, struct slice name)
+{
+    for (size_t i = 0; i < policy->plan_count; i++)
+        if (limits_find(policy->plans[i].limits, name))
+            return true;
+    for (size_t i = 0; i < policy->route_count; i++)
+        if (limits_find(policy->routes[i].limits, name))
+            return true;
+    return false;
 }
 
 static bool is_unused(const struct call *call, const struct override *override)
 {
     if (override->scope == OVERRIDE_KERNEL)
         return !call->daemon->kernel;
-    return override->scope != OVERRIDE_ACCOUNT && !find_hidden(call->policy, override);
+    if (override->scope == OVERRIDE_ACCOUNT)
+        return !has_limit_named(call->policy, override->limit);
+    return !find_hidden(call->policy, override);
 }
 
 static void put_kernel_rule(struct call *call, size_t index)

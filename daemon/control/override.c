@@ -187,6 +187,13 @@ static int search_route(struct search *search)
 
     if (!route)
         return refuse_route(search->call, search->override.target.data);
+    for (size_t i = 0; route->auth != AUTH_NONE && i < route->plan_count; i++)
+        if (limits_find(route->plans[i]->limits, search->override.limit) &&
+            !limits_find(route->limits, search->override.limit))
+            return error_set(
+                &search->call->error, ENOENT,
+                "\"%s\" is a limit of plans, not of the route; give --plan or --account",
+                search->override.limit.data);
     search->override.target = route->label;
     return consider_list(search, route->limits, NULL);
 }
@@ -266,21 +273,23 @@ static bool is_same_place(const struct override *a, const struct override *b)
                                          : slice_equal_fold(a->target, b->target));
 }
 
-static void warn_if_lasting(void *context, const struct override *earlier)
+static void warn_of_loss(void *context, const struct override *earlier)
 {
     const struct search *search = context;
     const struct override_values *values = &earlier->values;
+    const struct override_values *later = &search->override.values;
     CLEANUP(buffer_free) struct buffer options = {0};
     char rate[RATE_TEXT_MAX];
+    bool is_lost = (values->until_us == STORE_FOREVER && later->until_us != STORE_FOREVER) ||
+                   (values->rate.count && !later->rate.count) || (values->burst && !later->burst);
 
-    if (!is_same_place(earlier, &search->override) || values->until_us != STORE_FOREVER)
+    if (!is_lost || !is_same_place(earlier, &search->override))
         return;
     if (values->rate.count)
         buffer_printf(&options, " --rate %s", rate_format(values->rate, rate));
     if (values->burst)
         buffer_printf(&options, " --burst %u", values->burst);
-    call_warn(search->call,
-              "this replaces a lasting override, which will not come back by itself:%.*s",
+    call_warn(search->call, "this replaces an override, which will not come back by itself:%.*s",
               SLICE_PRINT(buffer_slice(&options)));
 }
 
@@ -294,8 +303,8 @@ int override_set(struct call *call)
         result = read_values(call, &search.override.values);
     if (result == 0)
         result = check_override(&search);
-    if (result == 0 && override->values.until_us != STORE_FOREVER)
-        store_visit_overrides(call->daemon->store, warn_if_lasting, &search);
+    if (result == 0)
+        store_visit_overrides(call->daemon->store, warn_of_loss, &search);
     if (result == 0)
         result = store_put_override(call->daemon->store, override, &call->error);
     if (result != 0)

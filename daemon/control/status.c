@@ -166,6 +166,15 @@ int status_show(struct call *call)
     return 0;
 }
 
+static void warn_of_lost_plans(struct call *call, const struct policy *old,
+                               const struct policy *new)
+{
+    for (const struct plan *plan = old->plans; plan < old->plans + old->plan_count; plan++)
+        if (!policy_find_plan(new, plan->name))
+            call_warn(call, "the plan \"%s\" is gone, so any account that is still on it gets 403",
+                      plan->name.data);
+}
+
 int status_reload(struct call *call)
 {
     const struct daemon_view *daemon = call->daemon;
@@ -173,6 +182,7 @@ int status_reload(struct call *call)
 
     if (daemon->reload(daemon->context, &fields, &call->error) != 0)
         return error_set(&call->error, EINVAL, "%s (nothing was changed)", call->error.text);
+    warn_of_lost_plans(call, call->policy, daemon->policy);
     policy_release(call->policy);
     call->policy = policy_retain(daemon->policy);
 

@@ -168,6 +168,8 @@ def test_a_lasting_override_is_not_lost_unawares(sluice):
     follow(daemon, daemon.ctl_json("explain", "--key", key)["remedies"][1])
     assert [(o["burst"], o["until"]) for o in daemon.ctl_json("status")["overrides"]] == [(2, None)]
     assert "--rate 2/75s --burst 2" in daemon.try_ctl(*scope, "--burst=9", "--for=1h").stderr
+    assert "by itself: --burst 9" in daemon.try_ctl(*scope, "--rate=5/s").stderr
+    assert daemon.try_ctl(*scope, "--rate=6/s").stderr == ""
 
 
 def test_an_override_that_cannot_be_meant_is_refused(sluice):
@@ -179,6 +181,7 @@ def test_an_override_that_cannot_be_meant_is_refused(sluice):
         ("links --plan prro --rate 1/s", 'no plan "prro"; did you mean "pro"?'),
         ("create --route /api/craete --rate 1/h", 'did you mean "/api/create"?'),
         ("x --route /api/craete --rate 1/h", 'no route "/api/craete"'),
+        ("links --route /v1/bulk --rate 1/s", "give --plan or --account"),
         ("links --account nobody --rate 1/s", "nobody"),
         ("links --plan pro --rate ten/min", '"ten/min"'),
         ("links --plan pro --burst 0", '"0" is not a whole number'),
@@ -200,6 +203,25 @@ def test_an_override_whose_route_has_gone_is_flagged_and_can_be_reset(sluice):
     assert daemon.ctl_json("limit", "list")["limits"][0]["unused"]
     daemon.ctl("limit", "reset", "create", "--route", "/api/create")
     assert daemon.ctl("limit", "list") == "no limits\n"
+
+
+def test_a_reload_tells_the_truth_about_renamed_plans_and_limits(sluice):
+    daemon = sluice("tiers")
+    key = daemon.add_key("acme", "free")
+    daemon.ctl("limit", "set", "links", "--plan", "free", "--burst", 6)
+    daemon.ctl("limit", "set", "links", "--account", "acme", "--rate", "1/h")
+    plans = json.dumps(daemon.config["plans"])
+
+    def rename(old, new):
+        daemon.configure(plans=json.loads(plans.replace(f'"{old}"', f'"{new}"')))
+        return daemon.ctl_json("reload")
+
+    answer = rename("free", "FREE")
+    assert [row["unused"] for row in answer["overrides"]] == [False, False]
+    assert not answer.get("warnings") and burst_of(daemon, key) == 6
+    assert [row["unused"] for row in rename("links", "creates")["overrides"]] == [True, True]
+    (warning,) = rename("free", "hobby")["warnings"]
+    assert 'the plan "free" is gone' in warning and make_links(daemon, key) == [403]
 
 
 def test_a_route_whose_label_is_long_or_unprintable_can_be_overridden(sluice):
@@ -263,6 +285,7 @@ def test_an_allow_beats_a_ban(sluice, store):
     assert create(daemon, 1, "198.51.100.8") == [429]
     assert re.search(r"198\.51\.100\.7/32 .* never", daemon.ctl("allow", "list"))
     assert "beats this ban" in daemon.try_ctl("ban", "add", "198.51.100.7").stderr
+    assert "lasted for good" in daemon.try_ctl("ban", "add", "198.51.100.7", "--for=1h").stderr
     assert "198.51.100.0/24 covers it" in failure(daemon, "ban", "remove", "198.51.100.8")
     assert '"198.51.100.256"' in failure(daemon, "ban", "add", "198.51.100.256")
 
