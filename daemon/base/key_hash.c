@@ -2,6 +2,7 @@
 
 /* The EVP interface allocates for each digest, which triples the cost of a short one. */
 #define OPENSSL_API_COMPAT 10101
+#include <ctype.h>
 #include <openssl/sha.h>
 #include <sodium.h>
 
@@ -43,4 +44,12 @@ int key_hash_parse(struct slice text, struct key_hash *hash, struct error *error
 const char *key_hash_format(const struct key_hash *hash, char hex[static KEY_HASH_HEX_MAX])
 {
     return sodium_bin2hex(hex, KEY_HASH_HEX_MAX, hash->bytes, sizeof hash->bytes);
+}
+
+bool key_hash_may_be_id(struct slice text)
+{
+    for (size_t i = 0; i < text.length; i++)
+        if (!isxdigit((uint8_t)text.data[i]))
+            return false;
+    return text.length == KEY_ID_DIGITS;
 }

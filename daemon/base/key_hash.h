@@ -5,6 +5,7 @@
 #include "base/slice.h"
 
 #define KEY_HASH_HEX_MAX 65
+#define KEY_ID_DIGITS 12 /* the start of a hash, by which operators tell keys apart */
 
 struct key_hash {
     uint8_t bytes[32];
@@ -21,3 +22,6 @@ int key_hash_parse(struct slice text, struct key_hash *hash, struct error *error
 
 /* Lower case. Returns `hex`. */
 const char *key_hash_format(const struct key_hash *hash, char hex[static KEY_HASH_HEX_MAX]);
+
+/* Whether the text is shaped like an id. It may still be a key. */
+bool key_hash_may_be_id(struct slice text);

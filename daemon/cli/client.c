@@ -1,6 +1,7 @@
 #include "cli/client.h"
 
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "http/fetch.h"
@@ -23,6 +24,14 @@ struct progress_watch {
 
 int client_open(struct client *client, const char *socket_path, struct error *error)
 {
+    struct stat status;
+
+    if (stat(socket_path, &status) == 0 && !S_ISSOCK(status.st_mode))
+        return error_set(error, ENOTSOCK,
+                         "%s is not a socket; name control.sock in the daemon's state_dir, or its "
+                         "\"control\" setting",
+                         socket_path);
+
     int result = endpoint_from_path(slice_of(socket_path), NULL, &client->socket, error);
 
     return result == 0 ? reactor_create(&client->reactor, error) : result;

@@ -15,7 +15,7 @@
 
 const struct command_option command_options[OPTION_COUNT] = {
     [OPTION_ADDRESS] = {"address", "IP", "the address of a client"},
-    [OPTION_KEY] = {"key", "K", "a key, sha256:HEX, or - to read it from standard input"},
+    [OPTION_KEY] = {"key", "K", "a key, its id, sha256:HEX, or - to read it from standard input"},
     [OPTION_PLAN] = {"plan", "P", "the name of a plan"},
     [OPTION_ACCOUNT] = {"account", "A", "the name of an account"},
     [OPTION_ROUTE] = {"route", "MATCH", "a route, as limit list names it"},

@@ -46,7 +46,7 @@ void request_add_parameter(struct buffer *target, const char *name, struct slice
     append_escaped(target, value);
 }
 
-/* A raw key never goes into a query. */
+/* A raw key never goes into a query, unless only the daemon can tell it from an id. */
 static int add_key(struct request *request, struct slice key, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer input = {0};
@@ -64,6 +64,10 @@ static int add_key(struct request *request, struct slice key, struct error *erro
     }
     if (request->body.text.length && text_is_utf8(key)) {
         json_put_slice(&request->body, "key", key);
+        return 0;
+    }
+    if (key_hash_may_be_id(key)) {
+        request_add_parameter(&request->target, "key", key);
         return 0;
     }
     if (key_hash_parse(key, &hash, error) != 0)

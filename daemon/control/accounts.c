@@ -8,7 +8,7 @@
 
 #define MADE_KEY_PREFIX "sluice_"
 
-enum { KEY_ID_DIGITS = 12, KEY_ID_MIN_DIGITS = 8, MADE_KEY_BYTES = 24 };
+enum { KEY_ID_MIN_DIGITS = 8, MADE_KEY_BYTES = 24 };
 
 /* Keeps an exported line well within what an import reads. */
 enum { EXPORTED_KEYS_MAX = 10000 };
@@ -234,9 +234,7 @@ int accounts_list_keys(struct call *call)
                              &call->reply, &call->error);
 }
 
-/* Text that could be a key or an id is tried as a key first. Returns -ENOENT for an id that matches
- * nothing. For any other key that the store lacks, `call->account` stays empty. */
-static int resolve_key_or_id(struct call *call, const char *text, struct key_hash *hash)
+int accounts_resolve_key(struct call *call, const char *text, struct key_hash *hash)
 {
     struct slice digits = slice_of(text);
     bool is_hash = slice_skip_fold(&digits, SLICE(HASH_PREFIX));
@@ -261,7 +259,7 @@ int accounts_revoke_key(struct call *call)
 {
     const struct key_policy *keys = &call->policy->keys;
     struct key_hash hash;
-    int result = resolve_key_or_id(call, call_argument(call, "key"), &hash);
+    int result = accounts_resolve_key(call, call_argument(call, "key"), &hash);
 
     if (result != 0)
         return result;

@@ -12,6 +12,10 @@ call_handler accounts_add_key, accounts_list_keys, accounts_revoke_key;
 /* Sets `call->account` from the store. */
 int accounts_find(struct call *call, const char *name);
 
+/* Text that could be a key or an id is tried as a key first. Returns -ENOENT for an id that matches
+ * nothing. For any other key that the store lacks, `call->account` stays empty. */
+int accounts_resolve_key(struct call *call, const char *text, struct key_hash *hash);
+
 /* Writes "sha256:HEX" and returns `text`. */
 const char *accounts_format_hash(const struct key_hash *hash, char text[static HASH_TEXT_MAX]);
 

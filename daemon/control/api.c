@@ -33,7 +33,7 @@ static const struct api_endpoint endpoints[] = {
     {"GET", "/v1/shadow", READS(REACTOR(status_shadow))},
     {"DELETE", "/v1/shadow", CHANGES(REACTOR(status_reset_shadow))},
     {"GET", "/v1/explain",
-     READS(REACTOR(explain_begin), REACTOR(survey_identify), REACTOR(survey_look_up),
+     READS(POOL(explain_begin), REACTOR(survey_identify), REACTOR(survey_look_up),
            REACTOR(explain_ask), REACTOR(explain_write)),
      .optional = {"address", "key", "method", "path", "host"}},
 

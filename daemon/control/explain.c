@@ -7,18 +7,26 @@
 #include "control/access.h"
 #include "control/diagnosis.h"
 #include "control/limits.h"
+#include "policy/pattern.h"
 
-/* Turns a path that stands in the method's place into a GET, and the method into capitals. */
+/* Takes "/path" or "POST /path" in the method's place too, and turns the method into capitals. */
 static int tidy_request(struct call *call)
 {
     char *method = cJSON_GetStringValue(cJSON_GetObjectItem(call->arguments, "method"));
+    const char *slash = method ? strchr(method, '/') : NULL;
 
-    if (method && method[0] == '/' && !call_argument(call, "path")) {
-        if (!cJSON_AddStringToObject(call->arguments, "path", method))
+    if (slash && (slash == method || slash[-1] == ' ') && !call_argument(call, "path")) {
+        if (!cJSON_AddStringToObject(call->arguments, "path", slash))
             return error_no_memory(&call->error);
-        cJSON_DeleteItemFromObject(call->arguments, "method");
-        method = NULL;
+        method[strcspn(method, " /")] = '\0';
+        if (!method[0]) {
+            cJSON_DeleteItemFromObject(call->arguments, "method");
+            method = NULL;
+        }
     }
+    if (method && !pattern_find_method(slice_of(method)))
+        call_warn(call, "\"%s\" is not a method that a route can name", method);
+
     const char *path = call_argument(call, "path");
     if (path ? path[0] != '/' : method != NULL)
         return error_set(&call->error, EINVAL, "write the request like POST /api/create");

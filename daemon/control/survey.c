@@ -9,6 +9,18 @@
 /* Each costs a round trip to Redis. */
 enum { READINGS_MAX = 2000 };
 
+static int read_key(struct call *call, const char *text, struct key_hash *hash)
+{
+    if (!key_hash_may_be_id(slice_of(text)))
+        return key_hash_parse(slice_of(text), hash, &call->error);
+
+    int result = accounts_resolve_key(call, text, hash);
+    if (result != -ENOENT)
+        return result;
+    call_warn(call, "no account's key has this id, so it is taken for the key itself");
+    return 0;
+}
+
 int survey_create(struct call *call)
 {
     const char *address = call_argument(call, "address");
@@ -33,7 +45,7 @@ int survey_create(struct call *call)
         survey->address = prefix.address;
         survey->client = client.address;
     }
-    return key ? key_hash_parse(slice_of(key), &survey->key.hash, &call->error) : 0;
+    return key ? read_key(call, key, &survey->key.hash) : 0;
 }
 
 void survey_free(struct survey *survey)

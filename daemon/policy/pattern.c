@@ -16,14 +16,12 @@ static int refuse(struct reader *reader, const struct match *match, const char *
     return error_set(reader->error, EINVAL, "\"%.120s\" %s", match->text.data, cause);
 }
 
-static int find_method(struct reader *reader, struct slice word, struct slice *method)
+const char *pattern_find_method(struct slice word)
 {
-    for (size_t i = 0; i < COUNT_OF(methods); i++) {
-        *method = slice_of(methods[i]);
-        if (slice_equal_fold(word, *method))
-            return 0;
-    }
-    return reader_refuse_name(reader, word, "a method", methods, COMMON_METHODS);
+    for (size_t i = 0; i < COUNT_OF(methods); i++)
+        if (slice_equal_fold(word, slice_of(methods[i])))
+            return methods[i];
+    return NULL;
 }
 
 /* What is wrong with a segment that is not a wildcard, as it was written, or NULL. */
@@ -92,10 +90,13 @@ int read_match(struct reader *reader, const cJSON *value, const struct field *fi
         (word.length && path.data == word.data + word.length))
         return reader_refuse(reader, value, field, "a path, or a method and a path");
     if (word.length) {
-        result = find_method(reader, word, &match->pattern.method);
-        buffer_printf(&tidy, "%s %.*s", match->pattern.method.data, SLICE_PRINT(path));
-        if (result == 0)
-            result = reader_keep_buffer(reader, &tidy, &match->text);
+        const char *method = pattern_find_method(word);
+
+        if (!method)
+            return reader_refuse_name(reader, word, "a method", methods, COMMON_METHODS);
+        match->pattern.method = slice_of(method);
+        buffer_printf(&tidy, "%s %.*s", method, SLICE_PRINT(path));
+        result = reader_keep_buffer(reader, &tidy, &match->text);
     }
     return result < 0 ? result : read_segments(reader, path, match);
 }

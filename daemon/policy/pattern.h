@@ -11,3 +11,6 @@ struct match {
 
 /* Into a `struct match`, leaving the pattern's host and query empty. */
 read_function read_match;
+
+/* The method in capitals, or NULL if no route can name it. */
+const char *pattern_find_method(struct slice word);

@@ -354,6 +354,22 @@ def test_explain_says_what_is_wrong_with_a_key(sluice, store):
     assert "the key is revoked" in daemon.ctl("explain", "--key", key)
 
 
+def test_explain_and_usage_take_what_other_commands_print(sluice, store):
+    daemon = sluice("tiers")
+    key = daemon.add_key("acme", "free")
+    daemon.add_key("short", "pro", "0123456789ab")
+    make_links(daemon, key, 4)
+    (listed,) = daemon.ctl_json("key", "list", "acme")["keys"]
+
+    answer = daemon.ctl_json("explain", "--key", listed["id"], "POST /v1/links")
+    assert (answer["account"], answer["reason"]) == ("acme", "over_limit")
+    assert "not a method" in daemon.try_ctl("explain", "--key", key, "PSOT", "/v1/links").stderr
+    assert daemon.ctl_json("usage", "show", "--key", "0123456789ab")["account"] == "short"
+    assert "has this id" in daemon.try_ctl("explain", "--key", "f" * 12).stderr
+    daemon.ctl("usage", "reset", "--key", listed["id"])
+    assert make_links(daemon, key) == [200]
+
+
 def test_both_layers_follow_bans_allows_and_overrides(sluice, network, store):
     daemon = sluice(routes=[CREATE], kernel={"interfaces": [network.interface]})
 

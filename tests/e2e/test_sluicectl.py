@@ -85,6 +85,7 @@ def test_a_missing_socket_is_named_and_the_option_beats_the_environment(ctl, fol
     assert result.returncode == 1
     assert f"{folder}/absent.sock" in result.stderr and "start sluiced" in result.stderr
     assert f"{folder}/other.sock" in ctl(f"--socket={folder}/other.sock").stderr
+    assert f"{folder} is not a socket" in ctl(f"--socket={folder}").stderr
 
 
 def offered_by_bash(script, line):
