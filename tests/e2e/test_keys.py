@@ -91,3 +91,13 @@ def test_lock_out_spares_keys_in_use_on_every_worker(sluice, store):
     assert (locked_out.status, "RateLimit-Limit-Day" in locked_out.headers) == (429, False)
     assert [daemon.get(key=in_use).status for _ in range(4)] == [200] * 4
     assert daemon.get(key=idle, source="127.0.0.2").headers["RateLimit-Remaining-Day"] == "4"
+
+
+def test_a_guest_whom_the_route_leaves_out_gets_403_and_counts_as_a_rejection(sluice):
+    route = {"match": "/**", "auth": "optional", "plans": ["free"], "reply": "quota"}
+    daemon = sluice(SITE, plans=SITE["plans"] | {"guest": {}}, routes=[route])
+    stay_in_window(10, 86400)
+    refusal = daemon.get()
+    assert refusal.status == 403 and refusal.headers["RateLimit-Limit-Day"] == "0"
+    assert refusal.json()["error"]["code"] == "api_access_not_available_on_current_plan"
+    assert [daemon.get().status for _ in range(3)] == [403, 403, 429]

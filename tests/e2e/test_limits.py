@@ -1,5 +1,7 @@
 """Shadow mode, counted statuses, escalation, CORS and the headers that cross the proxy."""
 
+import time
+
 from harness import Reply
 
 ORIGIN = {"Origin": "https://app.example"}
@@ -124,3 +126,15 @@ def test_plain_http_is_redirected_to_https(sluice, upstream):
     reply = daemon.post("/aB?c=1", {"Host": "short.example:8080"})
     assert (reply.status, reply.headers["Location"]) == (308, "https://short.example/aB?c=1")
     assert not upstream.requests
+
+
+def test_a_kill_forgets_no_count_of_a_key_or_account_that_is_a_second_old(sluice):
+    limits = {per: {"per": per, "kind": "rolling", "rate": "9/day"} for per in ("key", "account")}
+    route = {"match": "/**", "auth": "required", "reply": "quota"}
+    daemon = sluice(plans={"pro": {"limits": limits}}, routes=[route])
+    key = daemon.add_key("acme", "pro")
+    assert [daemon.get(key=key).status for _ in range(5)] == [200] * 5
+    time.sleep(1)  # The promise itself, kept by the daemon's own timer.
+    daemon.kill()
+    headers = daemon.start().get(key=key).headers
+    assert headers["RateLimit-Remaining-Key"] == headers["RateLimit-Remaining-Account"] == "3"

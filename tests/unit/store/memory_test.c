@@ -200,6 +200,24 @@ static void overlapping_bans_agree_with_a_plain_list(void **state)
     assert_int_equal(rig_health(rig).bans, 0);
 }
 
+static void a_list_that_would_pass_the_bound_bans_no_one(void **state)
+{
+    enum { MOST = 1250000 };
+    struct store_rig *rig = *state;
+    struct access_entry *bans = calloc(MOST, sizeof *bans);
+
+    assert_non_null(bans);
+    for (uint32_t i = 0; i < MOST; i++)
+        bans[i] = (struct access_entry){
+            ACCESS_BAN, {address_numbered(i), 128}, .until_us = STORE_FOREVER, .reason = ""};
+    assert_int_equal(rig_put_access(rig, ACCESS_ALLOW, "192.0.2.7", STORE_FOREVER), 0);
+    assert_int_equal(store_put_access(rig->store, bans, MOST, NULL, &rig->error), -ENOSPC);
+    assert_non_null(strstr(rig->error.text, "there are 1, and the most is 1250000"));
+    assert_int_equal(rig_health(rig).bans, 0);
+    assert_int_equal(store_put_access(rig->store, bans, 2, NULL, &rig->error), 0);
+    free(bans);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -209,6 +227,7 @@ int main(void)
         STORE_TEST(churn_does_not_grow_the_table),
         STORE_TEST(workers_admit_exactly_the_limit_while_operators_work),
         STORE_TEST(overlapping_bans_agree_with_a_plain_list),
+        STORE_TEST(a_list_that_would_pass_the_bound_bans_no_one),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
