@@ -29,7 +29,7 @@ struct survey {
     struct inquiry *inquiry; /* `explain`'s, if it asked the gate */
 };
 
-/* Sets `call->survey` from the arguments `address` and `key`. Any thread. */
+/* Sets `call->survey` from the arguments `address` and `key`. It may block, to look up an id. */
 int survey_create(struct call *call);
 
 /* Accepts NULL. */
