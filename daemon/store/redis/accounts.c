@@ -61,11 +61,6 @@ static int read_accounts(struct pipeline *pipeline, struct slice names, struct r
     return reading->accounts.failed || reading->hashes.failed ? error_no_memory(error) : result;
 }
 
-static int compare_hashes(const void *a, const void *b)
-{
-    return memcmp(a, b, sizeof(struct key_hash));
-}
-
 /* Moves the keys that are still their accounts' to the front of each account's run. */
 static int drop_strayed_keys(struct pipeline *pipeline, struct reading *reading,
                              struct error *error)
@@ -81,9 +76,9 @@ static int drop_strayed_keys(struct pipeline *pipeline, struct reading *reading,
             if (at % PIPELINE_CHUNK == 0) {
                 key_index_ask_owners(pipeline, hashes + at, MIN(total - at, PIPELINE_CHUNK));
 
-                int result = pipeline_run(pipeline, error);
+                int result = pipeline_run_leniently(pipeline, error);
 
-                if (result < 0 && result != -EBADMSG)
+                if (result < 0)
                     return result;
             }
             if (slice_equal(reply_text(pipeline_reply(pipeline, at % PIPELINE_CHUNK)),
@@ -113,7 +108,7 @@ int accounts_visit(struct pipeline *pipeline, struct slice names, account_visito
         if (found[i].key_count) {
             struct key_hash *keys = (struct key_hash *)reading.hashes.data + found[i].first_key;
 
-            qsort(keys, found[i].key_count, sizeof *keys, compare_hashes);
+            qsort(keys, found[i].key_count, sizeof *keys, key_index_compare);
             record.keys = keys;
             record.key_count = found[i].key_count;
         }
@@ -172,19 +167,19 @@ int redis_list_accounts(struct store *store, struct store_page *page, account_vi
     return 0;
 }
 
+/* A short id is one that a listing showed, so the index has it unless it was worked out by hand. */
 static int gather_candidates(struct pipeline *pipeline, const struct key_range *range,
                              struct buffer *hashes, struct error *error)
 {
-    char starting[sizeof LAYOUT_KEYS + KEY_HASH_HEX_MAX];
-    struct scan_position position = {0};
-    int more = compare_hashes(&range->first, &range->last) != 0;
-
-    if (!more)
+    if (key_index_compare(&range->first, &range->last) == 0) {
         buffer_append(hashes, (struct slice){(const char *)&range->first, sizeof range->first});
-    snprintf(starting, sizeof starting, LAYOUT_KEYS "%.*s", SLICE_PRINT(range->hex));
-    while (more > 0)
-        more = key_index_scan(pipeline, starting, &position, hashes, error);
-    return more;
+        return hashes->failed ? error_no_memory(error) : 0;
+    }
+    int result = key_index_find(pipeline, range, hashes, error);
+
+    if (result < 0 || hashes->length || (result = key_index_complete(pipeline, error)) < 0)
+        return result;
+    return key_index_find(pipeline, range, hashes, error);
 }
 
 int redis_find_key(struct store *store, const struct key_range *range, struct key_hash *hash,
@@ -206,10 +201,8 @@ int redis_find_key(struct store *store, const struct key_range *range, struct ke
     result = pipeline_run(&pipeline, error);
     for (size_t i = 0; result == 0 && i < count; i++) {
         struct slice owner = reply_text(pipeline_reply(&pipeline, i));
-        bool is_repeat = matches && compare_hashes(hash, &hashes[i]) == 0;
 
-        if (owner.length && !is_repeat &&
-            slice_to_string(owner, account->name, ACCOUNT_NAME_SIZE)) {
+        if (owner.length && slice_to_string(owner, account->name, ACCOUNT_NAME_SIZE)) {
             *hash = hashes[i];
             matches++;
         }

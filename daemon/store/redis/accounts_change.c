@@ -1,16 +1,19 @@
-/* An import is checked whole before anything is written, and then written a chunk at a time, since
- * one command that large would stall every node's requests. */
+/* An import is checked whole, under the journal's lock, before any of it is staged. */
 #include <stdlib.h>
 
 #include "store/redis/accounts.h"
+#include "store/redis/journal.h"
 #include "store/redis/key_index.h"
 #include "store/redis/rules.h"
 
-/* One pass over an import. `finish` sees each item after the commands of its chunk have run. */
-struct pass {
+/* Of an import's progress, each check takes one part, and applying it the rest. */
+#define PROGRESS_PARTS 6
+
+/* One pass over an import. `judge` sees each item after the commands of its chunk have run. */
+struct check {
     void (*ask)(struct pipeline *pipeline, const struct account_batch *batch, size_t item);
-    int (*finish)(struct pipeline *pipeline, const struct account_batch *batch, size_t item,
-                  struct error *error);
+    int (*judge)(struct pipeline *pipeline, const struct account_batch *batch, size_t item,
+                 struct error *error);
     bool over_keys; /* rather than records */
 };
 
@@ -57,6 +60,99 @@ static int check_owner(struct pipeline *pipeline, const struct account_batch *ba
     return store_key_is_taken(&key->hash, owner.data, error);
 }
 
+static const struct check checks[] = {
+    {ask_account, check_account, false},
+    {ask_owner, check_owner, true},
+};
+
+static int run_check(struct journal *journal, size_t number, const struct account_batch *batch,
+                     struct store_progress *progress, struct error *error)
+{
+    const struct check *check = &checks[number];
+    size_t count = check->over_keys ? batch->key_count : batch->count;
+
+    for (size_t first = 0; first < count; first += PIPELINE_CHUNK) {
+        size_t end = MIN(first + PIPELINE_CHUNK, count);
+
+        for (size_t item = first; item < end; item++)
+            check->ask(journal->pipeline, batch, item);
+
+        int result = pipeline_run(journal->pipeline, error);
+
+        for (size_t item = first; result == 0 && item < end; item++) {
+            result = check->judge(journal->pipeline, batch, item, error);
+            if (result < 0)
+                progress->failed_record = check->over_keys ? batch->keys[item].record : item;
+        }
+        if (result < 0 || (result = journal_renew(journal, error)) < 0)
+            return result;
+        progress->done = (number * batch->count + end * batch->count / count) / PROGRESS_PARTS;
+    }
+    return 0;
+}
+
+/* Plans go first, so that a key never names an account that is yet to come. */
+static int stage(struct journal *journal, const struct account_batch *batch, struct error *error)
+{
+    const struct account_record *records = batch->records;
+    char hex[KEY_HASH_HEX_MAX];
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < batch->count; i++)
+        if (records[i].plan)
+            result =
+                journal_stage(journal, CHUNK_PLANS,
+                              WORDS(slice_of(records[i].name), slice_of(records[i].plan)), error);
+    for (size_t i = 0; result == 0 && i < batch->key_count; i++)
+        result = journal_stage(journal, CHUNK_KEYS,
+                               WORDS(slice_of(key_hash_format(&batch->keys[i].hash, hex)),
+                                     slice_of(records[batch->keys[i].record].name)),
+                               error);
+    return result;
+}
+
+int redis_put_accounts(struct store *store, const struct account_batch *batch,
+                       struct store_progress *progress, struct error *error)
+{
+    CLEANUP(pipeline_close) struct pipeline pipeline;
+    CLEANUP(journal_unlock) struct journal journal = {0};
+    int result = pipeline_open(&pipeline, store->state, error);
+
+    if (result == 0)
+        result = journal_lock(&journal, &pipeline, error);
+    for (size_t i = 0; result == 0 && i < COUNT_OF(checks); i++)
+        result = run_check(&journal, i, batch, progress, error);
+    if (result < 0 || (result = stage(&journal, batch, error)) < 0)
+        return result;
+    key_index_set_import(pipeline.redis, batch->key_count > PIPELINE_CHUNK ? batch : NULL);
+    result = journal_commit(&journal, progress, batch->count, error);
+    key_index_set_import(pipeline.redis, NULL);
+    return result;
+}
+
+static bool cut_name(struct slice *words, char name[static ACCOUNT_NAME_SIZE])
+{
+    return words->length && slice_to_string(slice_cut(words, '\0'), name, ACCOUNT_NAME_SIZE);
+}
+
+int accounts_apply_plans(struct pipeline *pipeline, struct slice words, struct error *error)
+{
+    char name[ACCOUNT_NAME_SIZE];
+    struct key_name key;
+
+    for (struct slice rest = words; cut_name(&rest, name);) {
+        struct slice plan = slice_cut(&rest, '\0');
+
+        pipeline_add(pipeline,
+                     WORDS(SLICE("HSET"), account_key(pipeline, name, &key), SLICE("plan"), plan));
+    }
+    int result = pipeline_run_leniently(pipeline, error);
+
+    for (; cut_name(&words, name); slice_cut(&words, '\0'))
+        key_cache_forget_account(&pipeline->redis->keys, name);
+    return result;
+}
+
 static void set_owner(struct pipeline *pipeline, const struct key_hash *hash, struct slice owner)
 {
     struct key_name key;
@@ -65,105 +161,46 @@ static void set_owner(struct pipeline *pipeline, const struct key_hash *hash, st
                  WORDS(SLICE("SET"), layout_key(&pipeline->redis->settings, hash, &key), owner));
 }
 
-static void write_plan(struct pipeline *pipeline, const struct account_batch *batch, size_t item)
+static int write_keys(struct pipeline *pipeline, const struct key_hash *hashes, size_t count,
+                      struct error *error)
 {
-    const struct account_record *record = &batch->records[item];
-    struct key_name key;
+    int result = pipeline_run_leniently(pipeline, error);
 
-    if (record->plan)
-        pipeline_add(pipeline, WORDS(SLICE("HSET"), account_key(pipeline, record->name, &key),
-                                     SLICE("plan"), slice_of(record->plan)));
-}
-
-static int forget_plan(struct pipeline *pipeline, const struct account_batch *batch, size_t item,
-                       struct error *error UNUSED)
-{
-    if (batch->records[item].plan)
-        key_cache_forget_account(&pipeline->redis->keys, batch->records[item].name);
-    return 0;
-}
-
-static void write_key(struct pipeline *pipeline, const struct account_batch *batch, size_t item)
-{
-    const struct batch_key *key = &batch->keys[item];
-    struct slice owner = slice_of(batch->records[key->record].name);
-
-    key_index_add(pipeline, owner, &key->hash);
-    set_owner(pipeline, &key->hash, owner);
-}
-
-static int forget_key(struct pipeline *pipeline, const struct account_batch *batch, size_t item,
-                      struct error *error UNUSED)
-{
-    key_cache_forget_key(&pipeline->redis->keys, &batch->keys[item].hash);
-    return 0;
-}
-
-static const struct pass passes[] = {
-    {ask_account, check_account, false},
-    {ask_owner, check_owner, true},
-    {write_plan, forget_plan, false},
-    {write_key, forget_key, true},
-};
-
-#define FIRST_WRITING_PASS 2
-
-static int run_pass(struct pipeline *pipeline, size_t number, const struct account_batch *batch,
-                    struct store_progress *progress, struct error *error)
-{
-    const struct pass *pass = &passes[number];
-    size_t count = pass->over_keys ? batch->key_count : batch->count;
-
-    for (size_t first = 0; first < count; first += PIPELINE_CHUNK) {
-        size_t end = MIN(first + PIPELINE_CHUNK, count);
-
-        for (size_t item = first; item < end; item++)
-            pass->ask(pipeline, batch, item);
-
-        int result = pipeline_run(pipeline, error);
-
-        for (size_t item = first; result == 0 && item < end; item++) {
-            result = pass->finish(pipeline, batch, item, error);
-            if (result < 0)
-                progress->failed_record = pass->over_keys ? batch->keys[item].record : item;
-        }
-        if (result < 0)
-            return result;
-        progress->done = (number * batch->count + end * batch->count / count) / COUNT_OF(passes);
-    }
-    return 0;
-}
-
-int redis_put_accounts(struct store *store, const struct account_batch *batch,
-                       struct store_progress *progress, struct error *error)
-{
-    CLEANUP(pipeline_close) struct pipeline pipeline;
-    int result = pipeline_open(&pipeline, store->state, error);
-
-    for (size_t i = 0; result == 0 && i < COUNT_OF(passes); i++) {
-        result = run_pass(&pipeline, i, batch, progress, error);
-        if (result < 0 && i >= FIRST_WRITING_PASS)
-            return error_locate(error, result, "part of it may have been saved, so repeat it");
-    }
-    if (result == 0)
-        progress->done = batch->count;
+    for (size_t i = 0; i < count; i++)
+        key_cache_forget_key(&pipeline->redis->keys, &hashes[i]);
     return result;
 }
 
+int accounts_apply_keys(struct pipeline *pipeline, struct slice words, struct error *error)
+{
+    struct key_hash hashes[PIPELINE_CHUNK];
+    char owner[ACCOUNT_NAME_SIZE];
+    size_t count = 0;
+
+    for (; count < PIPELINE_CHUNK && key_hash_from_hex(slice_cut(&words, '\0'), &hashes[count]) &&
+           cut_name(&words, owner);
+         count++) {
+        key_index_add(pipeline, slice_of(owner), &hashes[count]);
+        set_owner(pipeline, &hashes[count], slice_of(owner));
+    }
+    key_index_add_ids(pipeline, hashes, count);
+    return write_keys(pipeline, hashes, count, error);
+}
+
 /* A revoked key stays, with no account, so that no look-up brings it back. */
-static int revoke_keys(struct pipeline *pipeline, const struct key_hash *hashes, size_t count,
+static int revoke_keys(struct journal *journal, const struct key_hash *hashes, size_t count,
                        struct error *error)
 {
     int result = 0;
 
     for (size_t first = 0; result == 0 && first < count; first += PIPELINE_CHUNK) {
-        size_t end = MIN(first + PIPELINE_CHUNK, count);
+        size_t length = MIN(count - first, PIPELINE_CHUNK);
 
-        for (size_t i = first; i < end; i++)
-            set_owner(pipeline, &hashes[i], SLICE(""));
-        result = pipeline_run(pipeline, error);
-        for (size_t i = first; i < end; i++)
-            key_cache_forget_key(&pipeline->redis->keys, &hashes[i]);
+        if ((result = journal_renew(journal, error)) < 0)
+            break;
+        for (size_t i = 0; i < length; i++)
+            set_owner(journal->pipeline, &hashes[first + i], SLICE(""));
+        result = write_keys(journal->pipeline, hashes + first, length, error);
     }
     return result;
 }
@@ -178,6 +215,7 @@ static void copy_keys(void *context, const struct account_record *account)
 int redis_remove_account(struct store *store, const char *name, struct error *error)
 {
     CLEANUP(pipeline_close) struct pipeline pipeline;
+    CLEANUP(journal_unlock) struct journal journal = {0};
     CLEANUP(buffer_free) struct buffer keys = {0};
     struct key_name account, set;
     int result = pipeline_open(&pipeline, store->state, error);
@@ -185,12 +223,14 @@ int redis_remove_account(struct store *store, const char *name, struct error *er
     if (result == 0)
         result = key_index_complete(&pipeline, error);
     if (result == 0)
+        result = journal_lock(&journal, &pipeline, error);
+    if (result == 0)
         result = accounts_visit(&pipeline, slice_of(name), copy_keys, &keys, error);
     if (result <= 0)
         return result < 0 ? result : store_no_such_account(name, error);
     if (keys.failed)
         return error_no_memory(error);
-    result = revoke_keys(&pipeline, (const void *)keys.data, keys.length / sizeof(struct key_hash),
+    result = revoke_keys(&journal, (const void *)keys.data, keys.length / sizeof(struct key_hash),
                          error);
     if (result == 0)
         result = rules_remove_overrides_of(&pipeline, name, error);
@@ -207,7 +247,10 @@ int redis_remove_account(struct store *store, const char *name, struct error *er
 int redis_revoke_key(struct store *store, const struct key_hash *hash, struct error *error)
 {
     CLEANUP(pipeline_close) struct pipeline pipeline;
+    CLEANUP(journal_unlock) struct journal journal = {0};
     int result = pipeline_open(&pipeline, store->state, error);
 
-    return result < 0 ? result : revoke_keys(&pipeline, hash, 1, error);
+    if (result == 0)
+        result = journal_lock(&journal, &pipeline, error);
+    return result < 0 ? result : revoke_keys(&journal, hash, 1, error);
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "store/redis/key_index.h"
+
 #define INVALIDATIONS "__redis__:invalidate"
 
 enum stage { STAGE_OFF, STAGE_GREETING, STAGE_TRACKING, STAGE_KEYS, STAGE_RULES, STAGE_LIVE };
@@ -32,6 +34,8 @@ static void hear_write(struct feed *feed, struct slice name)
         key_cache_forget_account(&redis->keys, account);
     } else if (layout_read_key(&redis->settings, name, &hash)) {
         key_cache_forget_key(&redis->keys, &hash);
+        if (key_index_is_imported(redis, &hash))
+            return;
         if (feed->written_keys.length < FEED_WRITTEN_MAX * sizeof hash)
             buffer_append(&feed->written_keys, (struct slice){(char *)&hash, sizeof hash});
         else

@@ -4,6 +4,7 @@
 
 #include "store/redis/discovery.h"
 #include "store/redis/feed.h"
+#include "store/redis/journal.h"
 #include "store/redis/key_index.h"
 #include "store/redis/rules.h"
 #include "store/redis/survey.h"
@@ -22,6 +23,7 @@ struct follower {
     struct pipeline pipeline;
     struct discovery discovery;
     struct feed feed;
+    struct journal journal; /* while it finishes an abandoned change */
     int64_t rules_version;
     struct scan_position index_position;
     uint64_t index_walk; /* which of those that fell due is under way */
@@ -126,6 +128,8 @@ static void survey(struct follower *follower)
         health_set_problem(&follower->redis->health,
                            follower->is_well ? NULL : findings.problem.text);
     tell_starter(follower, true, mistaken ? &findings.problem : NULL);
+    if (follower->is_well && !follower->journal.pipeline)
+        journal_adopt(&follower->journal, pipeline);
 }
 
 static void index_written_keys(struct follower *follower)
@@ -179,11 +183,14 @@ static void work(struct follower *follower)
     take_notes(follower);
     if (follower->redis->layout_is_foreign) {
         buffer_free(&feed->written_keys);
+        journal_unlock(&follower->journal);
         return;
     }
     if (rules_changed && rules_learn(&follower->pipeline, &follower->rules_version, &error) < 0)
         follower->is_well = false;
     index_written_keys(follower);
+    if (follower->journal.pipeline)
+        journal_continue(&follower->journal);
     if (ticked && follower->is_well)
         walk_index(follower);
 }
@@ -207,7 +214,7 @@ static void *run(void *argument)
     pthread_setname_np(pthread_self(), "redis");
     while (!follower->stopping) {
         if (follower->tick_is_due || feed->had_gap || feed->rules_changed ||
-            feed->written_keys.length)
+            feed->written_keys.length || follower->journal.pipeline)
             work(follower);
         else
             uv_run(&follower->pipeline.reactor->loop, UV_RUN_ONCE);
@@ -239,6 +246,7 @@ static int await_first_reading(struct follower *follower, struct error *error)
 
 static void destroy(struct follower *follower)
 {
+    journal_unlock(&follower->journal);
     feed_close(&follower->feed);
     discovery_close(&follower->discovery);
     if (follower->waker.loop)

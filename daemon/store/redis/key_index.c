@@ -1,5 +1,7 @@
 #include "store/redis/key_index.h"
 
+#include <stdlib.h>
+
 void key_index_add(struct pipeline *pipeline, struct slice account, const struct key_hash *hash)
 {
     struct key_name set;
@@ -8,6 +10,69 @@ void key_index_add(struct pipeline *pipeline, struct slice account, const struct
     pipeline_add(pipeline, WORDS(SLICE("SADD"),
                                  layout_account_keys(&pipeline->redis->settings, account, &set),
                                  slice_of(key_hash_format(hash, hex))));
+}
+
+void key_index_add_ids(struct pipeline *pipeline, const struct key_hash *hashes, size_t count)
+{
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        struct key_name name;
+        struct slice group = layout_ids(&pipeline->redis->settings, &hashes[first], &name);
+        struct buffer *command = pipeline_begin(pipeline, redis_slot(pipeline->redis, group));
+
+        while (end < count && memcmp(&hashes[first], &hashes[end], LAYOUT_ID_GROUP_BYTES) == 0)
+            end++;
+        command_begin(command, 2 + 2 * (end - first));
+        command_add(command, SLICE("HSET"));
+        command_add(command, group);
+        for (size_t i = first; i < end; i++) {
+            command_add(command, (struct slice){(const char *)&hashes[i], sizeof hashes[i]});
+            command_add(command, SLICE(""));
+        }
+    }
+}
+
+int key_index_compare(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct key_hash));
+}
+
+int key_index_find(struct pipeline *pipeline, const struct key_range *range, struct buffer *hashes,
+                   struct error *error)
+{
+    struct key_name name;
+
+    pipeline_add(pipeline, WORDS(SLICE("HKEYS"),
+                                 layout_ids(&pipeline->redis->settings, &range->first, &name)));
+
+    int result = pipeline_run(pipeline, error);
+    const redisReply *group = pipeline_reply(pipeline, 0);
+
+    for (size_t i = 0; i < reply_count(group); i++) {
+        struct slice hash = reply_text(reply_at(group, i));
+
+        if (hash.length == sizeof(struct key_hash) &&
+            key_index_compare(hash.data, &range->first) >= 0 &&
+            key_index_compare(hash.data, &range->last) <= 0)
+            buffer_append(hashes, hash);
+    }
+    return hashes->failed ? error_no_memory(error) : result;
+}
+
+void key_index_set_import(struct redis_store *redis, const struct account_batch *batch)
+{
+    pthread_mutex_lock(&redis->import_lock);
+    redis->import = batch;
+    pthread_mutex_unlock(&redis->import_lock);
+}
+
+bool key_index_is_imported(struct redis_store *redis, const struct key_hash *hash)
+{
+    pthread_mutex_lock(&redis->import_lock);
+    const struct account_batch *batch = redis->import;
+    bool found = batch && bsearch(hash, batch->keys, batch->key_count, sizeof *batch->keys,
+                                  key_index_compare);
+    pthread_mutex_unlock(&redis->import_lock);
+    return found;
 }
 
 void key_index_ask_owners(struct pipeline *pipeline, const struct key_hash *hashes, size_t count)
@@ -19,14 +84,6 @@ void key_index_ask_owners(struct pipeline *pipeline, const struct key_hash *hash
                                      layout_key(&pipeline->redis->settings, &hashes[i], &name)));
 }
 
-/* A key of the wrong type is named when a request meets it, and must not stop a walk. */
-static int run_leniently(struct pipeline *pipeline, struct error *error)
-{
-    int result = pipeline_run(pipeline, error);
-
-    return result == -EBADMSG ? 0 : result;
-}
-
 static int update_chunk(struct pipeline *pipeline, const struct key_hash *hashes, size_t count,
                         struct error *error)
 {
@@ -34,17 +91,20 @@ static int update_chunk(struct pipeline *pipeline, const struct key_hash *hashes
 
     key_index_ask_owners(pipeline, hashes, count);
 
-    int result = run_leniently(pipeline, error);
+    int result = pipeline_run_leniently(pipeline, error);
 
     if (result < 0)
         return result;
     for (size_t i = 0; i < count; i++)
         if (!slice_to_string(reply_text(pipeline_reply(pipeline, i)), owners[i], sizeof owners[i]))
             owners[i][0] = '\0';
-    for (size_t i = 0; i < count; i++)
-        if (owners[i][0])
-            key_index_add(pipeline, slice_of(owners[i]), &hashes[i]);
-    return run_leniently(pipeline, error);
+    for (size_t i = 0; i < count; i++) {
+        if (!owners[i][0])
+            continue;
+        key_index_add(pipeline, slice_of(owners[i]), &hashes[i]);
+        key_index_add_ids(pipeline, &hashes[i], 1);
+    }
+    return pipeline_run_leniently(pipeline, error);
 }
 
 int key_index_update(struct pipeline *pipeline, const struct key_hash *hashes, size_t count,
@@ -57,12 +117,12 @@ int key_index_update(struct pipeline *pipeline, const struct key_hash *hashes, s
     return result;
 }
 
-int key_index_scan(struct pipeline *pipeline, const char *starting, struct scan_position *position,
-                   struct buffer *hashes, struct error *error)
+static int scan_keys(struct pipeline *pipeline, struct scan_position *position,
+                     struct buffer *hashes, struct error *error)
 {
     const redisReply *names;
     struct key_hash hash;
-    int more = pipeline_scan(pipeline, starting, PIPELINE_CHUNK, position, &names, error);
+    int more = pipeline_scan(pipeline, LAYOUT_KEYS, PIPELINE_CHUNK, position, &names, error);
 
     for (size_t i = 0; i < reply_count(names); i++)
         if (layout_read_key(&pipeline->redis->settings, reply_text(reply_at(names, i)), &hash))
@@ -73,7 +133,7 @@ int key_index_scan(struct pipeline *pipeline, const char *starting, struct scan_
 int key_index_walk(struct pipeline *pipeline, struct scan_position *position, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer hashes = {0};
-    int more = key_index_scan(pipeline, LAYOUT_KEYS, position, &hashes, error);
+    int more = scan_keys(pipeline, position, &hashes, error);
     int result = more < 0 ? more
                           : key_index_update(pipeline, (const void *)hashes.data,
                                              hashes.length / sizeof(struct key_hash), error);

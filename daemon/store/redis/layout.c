@@ -39,6 +39,15 @@ struct slice layout_key(const struct redis_settings *settings, const struct key_
     return join(settings, LAYOUT_KEYS, slice_of(key_hash_format(hash, hex)), "", name);
 }
 
+struct slice layout_ids(const struct redis_settings *settings, const struct key_hash *hash,
+                        struct key_name *name)
+{
+    char hex[KEY_HASH_HEX_MAX];
+    struct slice digits = {key_hash_format(hash, hex), (size_t)2 * LAYOUT_ID_GROUP_BYTES};
+
+    return join(settings, "ids:", digits, "", name);
+}
+
 struct slice layout_account(const struct redis_settings *settings, struct slice account,
                             struct key_name *name)
 {

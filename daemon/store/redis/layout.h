@@ -13,6 +13,9 @@
 #define LAYOUT_ACCOUNTS "account:"
 #define LAYOUT_RULES_CHANNEL "rules"
 
+/* Keys whose hashes agree this far share an `ids:` hash. A key's id is never shorter. */
+#define LAYOUT_ID_GROUP_BYTES 2
+
 struct key_name {
     char text[REDIS_PREFIX_SIZE + ACCOUNT_NAME_SIZE + 80];
 };
@@ -21,6 +24,8 @@ struct key_name {
 struct slice layout_name(const struct redis_settings *settings, const char *rest,
                          struct key_name *name);
 struct slice layout_key(const struct redis_settings *settings, const struct key_hash *hash,
+                        struct key_name *name);
+struct slice layout_ids(const struct redis_settings *settings, const struct key_hash *hash,
                         struct key_name *name);
 struct slice layout_account(const struct redis_settings *settings, struct slice account,
                             struct key_name *name);

@@ -14,9 +14,10 @@ static void on_done(struct redis_call *call)
     struct step *step = CONTAINER_OF(call, struct step, call);
     struct pipeline *pipeline = step->pipeline;
 
-    /* A wrong setting says more than whatever else failed. */
+    /* A wrong setting says most. A wrong type says least, since some callers pass over it. */
     if (call->fate != CALL_ANSWERED &&
-        (pipeline->fate == CALL_ANSWERED || call->fate == CALL_MISCONFIGURED)) {
+        (pipeline->fate == CALL_ANSWERED || call->fate == CALL_MISCONFIGURED ||
+         (pipeline->fate == CALL_WRONG_TYPE && call->fate != CALL_WRONG_TYPE))) {
         pipeline->fate = call->fate;
         error_describe(&pipeline->failure, "%s", call->failure);
         if (call->fate == CALL_WRONG_TYPE && step->key.text[0])
@@ -153,6 +154,13 @@ int pipeline_run(struct pipeline *pipeline, struct error *error)
         return 0;
     *error = pipeline->failure;
     return pipeline->fate == CALL_WRONG_TYPE ? -EBADMSG : -EIO;
+}
+
+int pipeline_run_leniently(struct pipeline *pipeline, struct error *error)
+{
+    int result = pipeline_run(pipeline, error);
+
+    return result == -EBADMSG ? 0 : result;
 }
 
 const redisReply *pipeline_reply(const struct pipeline *pipeline, size_t index)

@@ -44,6 +44,9 @@ void pipeline_add_for(struct pipeline *pipeline, struct link *link, const struct
 /* -EIO or -ENOMEM if any command failed; -EBADMSG if that was for a key's type. */
 int pipeline_run(struct pipeline *pipeline, struct error *error);
 
+/* Passes over keys of the wrong type, which are named when a request meets them. */
+int pipeline_run_leniently(struct pipeline *pipeline, struct error *error);
+
 /* NULL for a command that failed. */
 const redisReply *pipeline_reply(const struct pipeline *pipeline, size_t index);
 

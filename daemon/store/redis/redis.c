@@ -29,6 +29,7 @@ static int open_store(struct store *store, const struct store_options *options, 
     pthread_mutex_init(&redis->health.lock, NULL);
     pthread_mutex_init(&redis->keys.lock, NULL);
     pthread_mutex_init(&redis->rules_lock, NULL);
+    pthread_mutex_init(&redis->import_lock, NULL);
 
     int result = redis_settings_read(options->redis, &redis->settings, error);
 

@@ -3,7 +3,7 @@
  *   connections   settings, call, link, topology, client; pipeline for threads that may wait
  *   requests      session: identify, and decide through refusals, spread, batcher, batch and debts
  *   following     follower: discovery, feed, rules, key_index
- *   operators     accounts, rules */
+ *   operators     accounts and rules, through journal */
 #pragma once
 
 #include "store/backend.h"
@@ -21,6 +21,8 @@ struct redis_store {
     _Atomic uint64_t resets;       /* of counters, by this node's operators */
     /* While these differ, some key may be missing from its account's set. */
     _Atomic uint64_t index_walks_due, index_walks_done;
+    pthread_mutex_t import_lock;
+    const struct account_batch *import; /* that this node is writing, and so indexing, or NULL */
 
     /* The key cache is emptied as soon as the follower reconnects. Until this monotonic time a
      * worker may still be reconnecting, and its look-ups wait for that rather than fail. */

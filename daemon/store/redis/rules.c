@@ -1,13 +1,7 @@
 #include "store/redis/rules.h"
 
+#include "store/redis/journal.h"
 #include "store/redis/rule_text.h"
-
-/* Changes that are yet to be sent. */
-struct changes {
-    struct pipeline *pipeline;
-    struct buffer arguments, text;
-    size_t count;
-};
 
 struct slice rules_hash_name(const struct redis_settings *settings, struct key_name *name)
 {
@@ -33,125 +27,149 @@ struct buffer *rules_begin_script(struct pipeline *pipeline, const char *script,
     return command;
 }
 
-static void free_changes(struct changes *changes)
+/* A change is three words, each ended by a NUL: a rule's name, its value, and when to forget it. */
+static void end_word(struct buffer *words)
 {
-    buffer_free(&changes->arguments);
-    buffer_free(&changes->text);
+    buffer_append(words, (struct slice){"", 1});
 }
 
-/* Makes what has been written to `text` the next argument. */
-static void end_argument(struct changes *changes)
+static void end_change(struct buffer *words, int64_t forget_us)
 {
-    command_add(&changes->arguments, buffer_slice(&changes->text));
-    changes->text.length = 0;
-}
-
-static void end_change(struct changes *changes, int64_t forget_us)
-{
-    end_argument(changes);
+    end_word(words);
     if (forget_us < STORE_FOREVER - US_PER_S)
-        buffer_append_number(&changes->text, (uint64_t)clock_ceil_s(MAX(forget_us, 0)));
-    end_argument(changes);
-    changes->count++;
+        buffer_append_number(words, (uint64_t)clock_ceil_s(MAX(forget_us, 0)));
+    end_word(words);
 }
 
-static void end_removal(struct changes *changes)
+static void end_removal(struct buffer *words)
 {
-    end_argument(changes);
-    end_change(changes, STORE_FOREVER);
+    end_word(words);
+    end_change(words, STORE_FOREVER);
 }
 
-static int save(struct changes *changes, struct error *error)
+int rules_apply(struct pipeline *pipeline, struct slice words, struct error *error)
 {
-    struct redis_store *redis = changes->pipeline->redis;
+    struct redis_store *redis = pipeline->redis;
     struct key_name channel;
+    size_t count = 0;
 
-    if (changes->arguments.failed || changes->text.failed)
-        return error_no_memory(error);
-    if (changes->count == 0)
+    for (struct slice rest = words; rest.length; count++)
+        slice_cut(&rest, '\0');
+    if (count == 0)
         return 0;
 
-    struct buffer *command =
-        rules_begin_script(changes->pipeline, redis_save_rules_lua, 1 + 3 * changes->count);
+    struct buffer *command = rules_begin_script(pipeline, redis_save_rules_lua, 1 + count);
 
     command_add(command, layout_name(&redis->settings, LAYOUT_RULES_CHANNEL, &channel));
-    buffer_append(command, buffer_slice(&changes->arguments));
-    changes->arguments.length = changes->count = 0;
+    while (words.length)
+        command_add(command, slice_cut(&words, '\0'));
 
     pthread_mutex_lock(&redis->rules_lock);
-    int result = pipeline_run(changes->pipeline, error);
+    int result = pipeline_run(pipeline, error);
     pthread_mutex_unlock(&redis->rules_lock);
     return result;
 }
 
-static int save_alone(struct store *store, struct changes *changes, struct error *error)
+static int save(struct pipeline *pipeline, const struct buffer *words, struct error *error)
+{
+    return words->failed ? error_no_memory(error)
+                         : rules_apply(pipeline, buffer_slice(words), error);
+}
+
+static int save_alone(struct store *store, const struct buffer *words, struct error *error)
 {
     CLEANUP(pipeline_close) struct pipeline pipeline;
     int result = pipeline_open(&pipeline, store->state, error);
 
-    changes->pipeline = &pipeline;
-    result = result < 0 ? result : save(changes, error);
-    changes->pipeline = NULL;
-    free_changes(changes);
-    return result;
+    return result < 0 ? result : save(&pipeline, words, error);
 }
 
+static void append_access(struct buffer *words, const struct access_entry *entry)
+{
+    rule_append_access_name(words, entry->list, &entry->prefix);
+    end_word(words);
+    rule_append_access_value(words, entry);
+    end_change(words, access_forget_us(entry));
+}
+
+static int import_access(struct pipeline *pipeline, const struct access_entry *entries,
+                         size_t count, struct store_progress *progress, struct error *error)
+{
+    CLEANUP(journal_unlock) struct journal journal = {0};
+    CLEANUP(buffer_free) struct buffer words = {0};
+    int result = journal_lock(&journal, pipeline, error);
+
+    for (size_t i = 0; result == 0 && i < count; i++) {
+        words.length = 0;
+        append_access(&words, &entries[i]);
+        if (words.failed)
+            return error_no_memory(error);
+        /* The journal adds the last NUL. */
+        result = journal_stage(&journal, CHUNK_RULES, &(struct slice){words.data, words.length - 1},
+                               1, error);
+    }
+    return result < 0 ? result : journal_commit(&journal, progress, count, error);
+}
+
+/* Automatic bans are offered until they are saved, and must not wait for another node's import. */
 int redis_put_access(struct store *store, const struct access_entry *entries, size_t count,
                      struct store_progress *progress, struct error *error)
 {
     CLEANUP(pipeline_close) struct pipeline pipeline;
-    CLEANUP(free_changes) struct changes changes = {.pipeline = &pipeline};
+    CLEANUP(buffer_free) struct buffer words = {0};
     int result = pipeline_open(&pipeline, store->state, error);
-    size_t saved = 0;
 
-    for (size_t i = 0; result == 0 && i < count; i++) {
-        rule_append_access_name(&changes.text, entries[i].list, &entries[i].prefix);
-        end_argument(&changes);
-        rule_append_access_value(&changes.text, &entries[i]);
-        end_change(&changes, access_forget_us(&entries[i]));
-        if (changes.count < PIPELINE_CHUNK && i + 1 < count)
-            continue;
-        result = save(&changes, error);
-        progress->done = saved = result == 0 ? i + 1 : saved;
+    if (result == 0 && count > PIPELINE_CHUNK && entries[0].strikes == 0)
+        return import_access(&pipeline, entries, count, progress, error);
+    for (size_t first = 0; result == 0 && first < count; first += PIPELINE_CHUNK) {
+        words.length = 0;
+        for (size_t i = first; i < MIN(first + PIPELINE_CHUNK, count); i++)
+            append_access(&words, &entries[i]);
+        result = save(&pipeline, &words, error);
     }
-    if (result < 0 && saved)
-        return error_locate(error, result, "only %zu of %zu were saved; import the list again",
-                            saved, count);
+    if (result == 0)
+        progress->done = count;
     return result;
 }
 
+/* Under the lock, so that what is left of an import cannot bring the entry back. */
 int redis_remove_access(struct store *store, enum access_list list, const struct prefix *prefix,
                         struct error *error)
 {
-    struct changes changes = {0};
+    CLEANUP(pipeline_close) struct pipeline pipeline;
+    CLEANUP(journal_unlock) struct journal journal = {0};
+    CLEANUP(buffer_free) struct buffer words = {0};
+    int result = pipeline_open(&pipeline, store->state, error);
 
-    rule_append_access_name(&changes.text, list, prefix);
-    end_removal(&changes);
-    return save_alone(store, &changes, error);
+    rule_append_access_name(&words, list, prefix);
+    end_removal(&words);
+    if (result == 0)
+        result = journal_lock(&journal, &pipeline, error);
+    return result < 0 ? result : save(&pipeline, &words, error);
 }
 
 int redis_put_override(struct store *store, const struct override *override, struct error *error)
 {
-    struct changes changes = {0};
+    CLEANUP(buffer_free) struct buffer words = {0};
 
-    rule_append_override_name(&changes.text, override);
-    end_argument(&changes);
-    rule_append_override_value(&changes.text, override);
-    end_change(&changes, override->values.until_us);
-    return save_alone(store, &changes, error);
+    rule_append_override_name(&words, override);
+    end_word(&words);
+    rule_append_override_value(&words, override);
+    end_change(&words, override->values.until_us);
+    return save_alone(store, &words, error);
 }
 
 int redis_remove_override(struct store *store, const struct override *override, struct error *error)
 {
-    struct changes changes = {0};
+    CLEANUP(buffer_free) struct buffer words = {0};
 
-    rule_append_override_name(&changes.text, override);
-    end_removal(&changes);
-    return save_alone(store, &changes, error);
+    rule_append_override_name(&words, override);
+    end_removal(&words);
+    return save_alone(store, &words, error);
 }
 
 struct account_removal {
-    struct changes changes;
+    struct buffer words;
     struct slice account;
 };
 
@@ -161,18 +179,18 @@ static void remove_if_its_own(void *context, const struct override *override)
 
     if (override->scope != OVERRIDE_ACCOUNT || !slice_equal(override->target, removal->account))
         return;
-    rule_append_override_name(&removal->changes.text, override);
-    end_removal(&removal->changes);
+    rule_append_override_name(&removal->words, override);
+    end_removal(&removal->words);
 }
 
 int rules_remove_overrides_of(struct pipeline *pipeline, const char *account, struct error *error)
 {
-    struct account_removal removal = {{.pipeline = pipeline}, slice_of(account)};
+    struct account_removal removal = {.account = slice_of(account)};
 
     store_visit_overrides(pipeline->redis->store, remove_if_its_own, &removal);
 
-    int result = save(&removal.changes, error);
+    int result = save(pipeline, &removal.words, error);
 
-    free_changes(&removal.changes);
+    buffer_free(&removal.words);
     return result;
 }

@@ -8,6 +8,9 @@ struct buffer *rules_begin_script(struct pipeline *pipeline, const char *script,
                                   size_t argument_count);
 struct slice rules_hash_name(const struct redis_settings *settings, struct key_name *name);
 
+/* Applies a chunk of the journal. */
+int rules_apply(struct pipeline *pipeline, struct slice words, struct error *error);
+
 /* As in store/backend.h. */
 int redis_put_access(struct store *store, const struct access_entry *entries, size_t count,
                      struct store_progress *progress, struct error *error);

@@ -9,6 +9,7 @@ EMBED_TEXT(redis_decide_lua, "daemon/store/redis/lua/decide.lua");
 EMBED_TEXT(redis_save_rules_lua, "daemon/store/redis/lua/save_rules.lua");
 EMBED_TEXT(redis_read_rules_lua, "daemon/store/redis/lua/read_rules.lua");
 EMBED_TEXT(redis_prune_rules_lua, "daemon/store/redis/lua/prune_rules.lua");
+EMBED_TEXT(redis_journal_lua, "daemon/store/redis/lua/journal.lua");
 /* NOLINTEND(readability-redundant-declaration) */
 
 int decision_script_build(struct decision_script *script, struct error *error)

@@ -5,6 +5,7 @@
 #include "base/error.h"
 
 extern const char redis_save_rules_lua[], redis_read_rules_lua[], redis_prune_rules_lua[];
+extern const char redis_journal_lua[];
 
 /* The one script that runs often enough to be called by its digest. */
 struct decision_script {

@@ -15,7 +15,7 @@ from bench.contenders import Job, sluice_daemon
 from bench.figures import SLUICE, Figure, Samples, Verdict, at_most
 from bench.frame import Bench
 from bench.load import KEY
-from harness import BUILD, Daemon
+from harness import BUILD, Config, Daemon
 
 ABOUT_ONE = [
     "status",
@@ -35,14 +35,20 @@ ABOUT_ONE = [
     "allow add 192.0.2.2",
     "allow remove 192.0.2.2",
     "reload",
+    "key revoke {key_id}",
+    "account remove customer-{number}",
 ]
 ABOUT_ALL = ["account list", "account export", "ban list"]
+
+
+def hash_of(number: int) -> str:
+    return hashlib.sha256(b"secret-%d" % number).hexdigest()
 
 
 def write_accounts(path: Path, count: int) -> None:
     with path.open("w") as file:
         for number in range(count):
-            digest = hashlib.sha256(b"secret-%d" % number).hexdigest()
+            digest = hash_of(number)
             file.write(
                 f'{{"account":"customer-{number}","plan":"pro","keys":["sha256:{digest}"]}}\n'
             )
@@ -86,12 +92,12 @@ def each_at_most(bound: float) -> Callable[[Samples], Verdict]:
     return judge
 
 
-def run(bench: Bench) -> Iterator[Figure]:
+def measure(bench: Bench, fields: Config, where: str) -> Iterator[Figure]:
     keys, prefixes = bench.pick((1_000_000, 100_000), (20_000, 2_000))
     folder = bench.new_folder()
     write_accounts(folder / "accounts", keys)
     write_prefixes(folder / "prefixes", prefixes)
-    _, daemon = sluice_daemon(bench, Job(servers.upstream(bench)))
+    _, daemon = sluice_daemon(bench, Job(servers.upstream(bench), fields=fields))
 
     slowest_ms = {"at rest": [with_slowest_request_ms(daemon, lambda: time.sleep(1))[1]]}
     for what, words in [
@@ -100,14 +106,20 @@ def run(bench: Bench) -> Iterator[Figure]:
     ]:
         seconds, slowest = with_slowest_request_ms(daemon, partial(command_s, daemon, words))
         slowest_ms[f"importing {what}"] = [slowest]
-        yield Figure(f"Importing {what}", "s", {SLUICE: [seconds]}, at_most(10))
+        yield Figure(f"Importing {what}{where}", "s", {SLUICE: [seconds]}, at_most(10))
     note = "The import and the one worker share a CPU."
-    yield Figure("The slowest request", "ms", slowest_ms, each_at_most(50), note)
+    yield Figure(f"The slowest request{where}", "ms", slowest_ms, each_at_most(50), note)
 
     # In this order, so that each command finds what the one before it left.
     samples: dict[str, list[float]] = {words: [] for words in ABOUT_ONE}
-    for words in ABOUT_ONE * bench.pick(7, 1):
-        samples[words].append(1000 * command_s(daemon, words))
-    yield Figure(f"A command, with {keys:,} keys", "ms", samples, each_at_most(20))
+    for number in range(100, 100 + bench.pick(7, 1)):
+        for words in ABOUT_ONE:
+            filled = words.format(number=number, key_id=hash_of(number)[:12])
+            samples[words].append(1000 * command_s(daemon, filled))
+    yield Figure(f"A command, with {keys:,} keys{where}", "ms", samples, each_at_most(20))
     lists = {words: [command_s(daemon, words)] for words in ABOUT_ALL}
-    yield Figure(f"Every page, with {keys:,} keys and {prefixes:,} bans", "s", lists)
+    yield Figure(f"Every page, with {keys:,} keys and {prefixes:,} bans{where}", "s", lists)
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    yield from measure(bench, {}, "")
