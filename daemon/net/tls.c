@@ -131,25 +131,67 @@ static int choose_protocol(SSL *connection UNUSED, const unsigned char **chosen,
                : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
-static bool covers(SSL_CTX *context, const char *name)
+/* The first pair's context, and then the others. NULL past the last. */
+static SSL_CTX *pair_at(SSL_CTX *first, int index)
 {
-    return X509_check_host(SSL_CTX_get0_certificate(context), name, 0, 0, NULL) == 1;
+    return index ? OPENSSL_sk_value(SSL_CTX_get_ex_data(first, others_index), index - 1) : first;
+}
+
+static bool covers(SSL_CTX *pair, const char *name)
+{
+    return X509_check_host(SSL_CTX_get0_certificate(pair), name, 0, 0, NULL) == 1;
+}
+
+static const ASN1_OCTET_STRING *names_of(SSL_CTX *pair)
+{
+    const X509 *certificate = SSL_CTX_get0_certificate(pair);
+
+    return X509_EXTENSION_get_data(
+        X509_get_ext(certificate, X509_get_ext_by_NID(certificate, NID_subject_alt_name, -1)));
+}
+
+static bool have_same_names(SSL_CTX *a, SSL_CTX *b)
+{
+    return names_of(a) && names_of(b) && ASN1_OCTET_STRING_cmp(names_of(a), names_of(b)) == 0;
+}
+
+static int key_type_of(SSL_CTX *pair)
+{
+    return EVP_PKEY_get_base_id(SSL_CTX_get0_privatekey(pair));
+}
+
+/* OpenSSL holds one pair for each type of key, keeps the first, and picks by what the client can
+ * verify. */
+static void offer_too(SSL *connection, SSL_CTX *pair)
+{
+    STACK_OF(X509) *chain = NULL;
+
+    SSL_CTX_get0_chain_certs(pair, &chain);
+    SSL_use_cert_and_key(connection, SSL_CTX_get0_certificate(pair), SSL_CTX_get0_privatekey(pair),
+                         chain, 0);
+    ERR_clear_error();
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): OpenSSL's signature */
-static int choose_pair(SSL *connection, int *alert UNUSED, void *first)
+static int choose_pairs(SSL *connection, int *alert UNUSED, void *first)
 {
     const char *name = SSL_get_servername(connection, TLSEXT_NAMETYPE_host_name);
-    OPENSSL_STACK *others = SSL_CTX_get_ex_data(first, others_index);
+    SSL_CTX *named = NULL;
+    int index = 0;
 
-    if (!name || OPENSSL_sk_num(others) == 0 || covers(first, name))
+    if (!pair_at(first, 1))
         return SSL_TLSEXT_ERR_OK;
-    for (int i = 0; i < OPENSSL_sk_num(others); i++) {
-        if (covers(OPENSSL_sk_value(others, i), name)) {
-            SSL_set_SSL_CTX(connection, OPENSSL_sk_value(others, i));
-            break;
-        }
-    }
+    while (name && (named = pair_at(first, index)) && !covers(named, name))
+        index++;
+
+    SSL_CTX *chosen = named ? named : first;
+
+    SSL_set_SSL_CTX(connection, chosen);
+    index = named ? index : 0;
+    for (SSL_CTX *other; (other = pair_at(first, ++index));)
+        if (key_type_of(other) != key_type_of(chosen) &&
+            (named ? covers(other, name) : have_same_names(other, first)))
+            offer_too(connection, other);
     return SSL_TLSEXT_ERR_OK;
 }
 
@@ -180,7 +222,7 @@ struct tls_server *tls_server_create(void)
         SSL_CTX_free(context);
         return NULL;
     }
-    SSL_CTX_set_tlsext_servername_callback(context, choose_pair);
+    SSL_CTX_set_tlsext_servername_callback(context, choose_pairs);
     SSL_CTX_set_tlsext_servername_arg(context, context);
     return (struct tls_server *)context;
 }

@@ -19,7 +19,8 @@ struct tls_server;
 struct tls_server *tls_server_create(void);
 
 /* Before any stream uses the server. A client gets the first pair that covers the name it asks
- * for, or else the first of all. `cert_pem` holds the certificate and then its chain. */
+ * for, or else the first of all; or a later one for that name whose type of key suits it better.
+ * `cert_pem` holds the certificate and then its chain. */
 int tls_server_add(struct tls_server *server, struct slice cert_pem, struct slice key_pem,
                    struct error *error);
 

@@ -43,6 +43,24 @@ def test_name_chooses_the_certificate(sluice, authority):
     assert names_shown(daemon, authority, "unknown.example") == ["a.example"]
 
 
+def test_rsa_and_ecdsa_pairs_of_one_name_each_serve_their_clients(sluice, authority):
+    others = [
+        authority.issue("b.example"),
+        authority.issue("a.example"),
+        authority.issue("b.example", rsa=True),
+    ]
+    daemon = sluice(listen=with_tls(authority.issue("a.example", rsa=True), *others))
+    for asked, shown in [(["-tls1_2", "-servername", "b.example"], "b"), (["-noservername"], "a")]:
+        for offer, kind in [
+            ("RSA-PSS+SHA256", "RSA-PSS"),
+            ("ECDSA+SHA256", "ECDSA"),
+            ("RSA-PSS+SHA256:ECDSA+SHA256", "ECDSA"),
+        ]:
+            options = ["-brief", "-sigalgs", offer, *asked]
+            said = run("openssl", "s_client", "-connect", daemon.address, *options).stderr
+            assert f"{shown}.example" in said and f"Signature type: {kind}" in said
+
+
 def test_alpn_prefers_http2(sluice, authority):
     daemon = sluice(listen=with_tls(authority.issue()))
     for offered, chosen in [(["http/1.1", "h2"], "h2"), (["http/1.1"], "http/1.1")]:
