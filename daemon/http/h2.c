@@ -4,9 +4,8 @@
 #include "http/h2_state.h"
 
 enum {
-    /* These bound the request bodies that a connection can have us hold. */
-    STREAM_WINDOW_BYTES = 256 * 1024,
-    CONNECTION_WINDOW_BYTES = 1024 * 1024,
+    CONNECTION_WINDOW_BYTES = 4 * 1024 * 1024,
+    QUEUED_FRAMES_MAX = 256,
     RESET_PERIOD_MS = 10000,
 };
 
@@ -79,8 +78,7 @@ static void retire(struct h2_stream *stream)
         h2->connection->server->options.handler->lost(stream->exchange.owner);
     if (stream->needs_attention)
         TAILQ_REMOVE(&h2->attention, stream, attention);
-    if (stream->input.length)
-        nghttp2_session_consume_connection(h2->session, stream->input.length);
+    h2->wide_streams -= stream->is_wide;
     fields_clear(&stream->head);
     fields_free(&stream->trailers);
     fields_free(&stream->response_trailers);
@@ -187,10 +185,10 @@ static int on_data(nghttp2_session *session, uint8_t flags UNUSED, int32_t id, c
 {
     struct h2_stream *stream = nghttp2_session_get_stream_user_data(session, id);
 
-    if (!stream)
-        return nghttp2_session_consume_connection(session, length);
-    h2_note_body(stream, (struct slice){(const char *)data, length});
-    return 0;
+    if (stream)
+        h2_note_body(stream, (struct slice){(const char *)data, length});
+    /* Only a stream's own window holds it back, so one that waits never stalls its neighbours. */
+    return nghttp2_session_consume_connection(session, length);
 }
 
 static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *context)
@@ -202,10 +200,14 @@ static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, v
         !(frame->hd.flags & NGHTTP2_FLAG_END_STREAM))
         return 0;
 
+    struct h2_stream *stream = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+    if (!stream)
+        return 0;
+
     /* The response is whole, and the rest of the request is thrown away for one `body_timeout`.
      * Resetting the stream at once would be lawful, but some clients then lose the response. */
-    struct h2_stream *stream = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
-    if (stream && !stream->request_ended)
+    stream->send_due_ms = 0;
+    if (!stream->request_ended)
         stream->receive_due_ms = h2_due(context, bounds_of(context)->body_timeout_ms);
     return 0;
 }
@@ -256,6 +258,14 @@ static bool send_frames(struct h2 *h2)
     return length >= 0;
 }
 
+/* A client that does not read must not make us queue answers without end. One that is only slow
+ * is still heard, since it may have more to ask, send or cancel. */
+static bool is_swamped(const struct h2 *h2)
+{
+    return stream_is_congested(h2->connection->stream) &&
+           nghttp2_session_get_outbound_queue_size(h2->session) >= QUEUED_FRAMES_MAX;
+}
+
 static void pump(struct deferred *deferred)
 {
     struct h2 *h2 = CONTAINER_OF(deferred, struct h2, pump);
@@ -265,8 +275,7 @@ static void pump(struct deferred *deferred)
         connection_close(h2->connection);
     else if (!nghttp2_session_want_read(h2->session) && !nghttp2_session_want_write(h2->session))
         connection_leave(h2->connection, true);
-    /* A client that does not read must not make us queue answers without end. */
-    else if (stream_is_congested(h2->connection->stream))
+    else if (is_swamped(h2))
         stream_pause(h2->connection->stream);
 }
 
@@ -398,12 +407,10 @@ static bool create_session(struct h2 *h2)
     nghttp2_option_del(option);
     nghttp2_session_callbacks_del(callbacks);
 
-    const nghttp2_settings_entry settings[] = {
-        {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, bounds_of(h2)->max_streams},
-        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, STREAM_WINDOW_BYTES},
-    };
-    return h2->session &&
-           nghttp2_submit_settings(h2->session, 0, settings, COUNT_OF(settings)) == 0 &&
+    const nghttp2_settings_entry streams = {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS,
+                                            bounds_of(h2)->max_streams};
+
+    return h2->session && nghttp2_submit_settings(h2->session, 0, &streams, 1) == 0 &&
            nghttp2_session_set_local_window_size(h2->session, 0, 0, CONNECTION_WINDOW_BYTES) == 0;
 }
 

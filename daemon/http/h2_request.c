@@ -1,5 +1,9 @@
 #include "http/h2_state.h"
 
+/* A stream's window bounds the body that we hold for it. It starts at the protocol's 64 KiB, which
+ * is slow over a long path, so a few uploads at a time get more. */
+enum { WIDE_WINDOW_BYTES = 512 * 1024, WIDE_STREAMS_MAX = 4 };
+
 static const struct http_server_options *options_of(const struct h2_stream *stream)
 {
     return &stream->h2->connection->server->options;
@@ -106,7 +110,7 @@ void h2_note_body(struct h2_stream *stream, struct slice bytes)
 {
     stream->body_bytes += bytes.length;
     if (stream->stage == H2_RELEASED || stream->fault) {
-        nghttp2_session_consume(stream->h2->session, stream->id, bytes.length);
+        nghttp2_session_consume_stream(stream->h2->session, stream->id, bytes.length);
         return;
     }
     buffer_append(&stream->input, bytes);
@@ -120,6 +124,21 @@ void h2_note_body(struct h2_stream *stream, struct slice bytes)
 static bool awaits_body(const struct h2_stream *stream)
 {
     return stream->stage == H2_HANDLED && stream->body_wanted && stream->body_is_open;
+}
+
+static void take_input(struct h2_stream *stream)
+{
+    struct h2 *h2 = stream->h2;
+
+    if (stream->stage == H2_HANDLED && !stream->fault)
+        options_of(stream)->handler->body(stream->exchange.owner, buffer_slice(&stream->input));
+    nghttp2_session_consume_stream(h2->session, stream->id, stream->input.length);
+    stream->input.length = 0;
+    if (stream->request_ended || stream->is_wide || h2->wide_streams == WIDE_STREAMS_MAX)
+        return;
+    stream->is_wide = true;
+    h2->wide_streams++;
+    nghttp2_session_set_local_window_size(h2->session, 0, stream->id, WIDE_WINDOW_BYTES);
 }
 
 static void end_body(struct h2_stream *stream)
@@ -146,12 +165,8 @@ void h2_attend(struct h2_stream *stream)
         stream->exchange.fault = stream->fault;
         options->handler->request(options->context, &stream->exchange);
     }
-    if (stream->input.length && (awaits_body(stream) || stream->stage == H2_RELEASED)) {
-        if (stream->stage == H2_HANDLED && !stream->fault)
-            options->handler->body(stream->exchange.owner, buffer_slice(&stream->input));
-        nghttp2_session_consume(stream->h2->session, stream->id, stream->input.length);
-        stream->input.length = 0;
-    }
+    if (stream->input.length && (awaits_body(stream) || stream->stage == H2_RELEASED))
+        take_input(stream);
     if (awaits_body(stream) && (stream->request_ended || stream->fault))
         end_body(stream);
     if (stream->congested && stream->output.length == 0 && stream->stage == H2_HANDLED) {

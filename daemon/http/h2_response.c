@@ -44,13 +44,12 @@ static void read_body(struct exchange *exchange, bool wanted)
     h2_wake_stream(stream);
 }
 
-static void time_sending(struct h2_stream *stream)
+static void time_sending(struct h2_stream *stream, bool waiting)
 {
     struct h2 *h2 = stream->h2;
 
-    stream->send_due_ms = stream->output.length
-                              ? h2_due(h2, h2->connection->server->options.bounds.send_timeout_ms)
-                              : 0;
+    stream->send_due_ms =
+        waiting ? h2_due(h2, h2->connection->server->options.bounds.send_timeout_ms) : 0;
 }
 
 void h2_write_data(struct h2_stream *stream, const uint8_t *frame_header, size_t length)
@@ -66,7 +65,7 @@ void h2_write_data(struct h2_stream *stream, const uint8_t *frame_header, size_t
         if (stream->congested)
             h2_wake_stream(stream);
     }
-    time_sending(stream);
+    time_sending(stream, stream->output.length > 0);
 }
 
 static bool submit_trailers(struct h2_stream *stream)
@@ -151,7 +150,7 @@ static bool send_body(struct exchange *exchange, struct slice bytes)
         return true;
     buffer_append(&stream->output, bytes);
     if (stream->send_due_ms == 0)
-        time_sending(stream);
+        time_sending(stream, stream->output.length > 0);
     offer_more(stream);
     if (stream->output.length >= H2_OUTPUT_CONGESTED_BYTES)
         stream->congested = true;
@@ -175,6 +174,9 @@ static void finish(struct exchange *exchange, struct header_list trailers)
         fields_add_copy(&stream->response_trailers, trailers.items[i].name,
                         trailers.items[i].value);
     stream->response_ended = true;
+    /* Even the empty frame that ends a response waits for the client's window. */
+    if (stream->send_due_ms == 0)
+        time_sending(stream, stream->sends_body);
     let_go(stream);
     offer_more(stream);
 }

@@ -20,6 +20,7 @@ struct h2 {
     uint64_t alarm_ms; /* no later than any stream's `due_ms`; 0 if none has one */
     uint64_t resets_since_ms;
     uint32_t resets;
+    uint32_t wide_streams;
     bool said_goodbye;
 };
 
@@ -39,6 +40,7 @@ struct h2_stream {
     bool request_ended;
     bool body_is_open; /* the handler has yet to hear of its end */
     bool body_wanted;
+    bool is_wide; /* its window has been widened */
     bool owes_continue;
     uint64_t body_bytes;
     uint64_t body_bytes_when_timed;

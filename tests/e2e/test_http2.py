@@ -2,7 +2,13 @@
 
 import json
 import os
+import re
+import signal
+import socket
+import threading
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from types import SimpleNamespace
 
 import h2.config
@@ -10,9 +16,11 @@ import h2.connection
 import h2.events as events
 import pytest
 from h2.errors import ErrorCodes
+from h2.settings import SettingCodes
 
-from harness import Reply, free_address, run, wait_until
+from harness import Reply, free_address, is_listening, run, wait_until
 from harness.metrics import read_metric
+from harness.places import split_address
 
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
@@ -41,6 +49,14 @@ class Peer:
         start = [(":method", method), (":scheme", "http"), (":authority", "a"), (":path", path)]
         self.h2.send_headers(number, [*start, *headers], end_stream=end)
         return number
+
+    def pour(self, number, most):
+        """Sends what the windows allow of a body, and returns how much."""
+        sent = 0
+        while size := min(self.h2.local_flow_control_window(number), 16384, most - sent):
+            self.h2.send_data(number, bytes(size))
+            sent += size
+        return sent
 
     def receive(self):
         self.flush()
@@ -196,6 +212,53 @@ def test_sizes_and_times_are_bounded_for_each_stream(sluice, upstream):
     assert [hits(daemon, bound) for bound in bounds] == [2, 1, 1, 1]
 
 
+def test_uploads_that_wait_do_not_stall_their_neighbour(sluice, upstream, stack):
+    unanswering = stack.enter_context(socket.create_server(split_address(free_address())))
+    lookup = "http://%s:%d/" % unanswering.getsockname()
+    routes = [{"match": "/waits", "auth": "required"}]
+    peer = Peer(sluice(routes=routes, plans={"pro": {}}, keys={"lookup": lookup}))
+    assert peer.status(peer.ask()) == 200
+    waiting = [peer.ask("/waits", [("x-api-key", "k")], "POST", end=False) for _ in range(20)]
+    for number in waiting:
+        peer.pour(number, 1 << 20)
+    upload, left = peer.ask(method="POST", end=False), 1 << 20
+    while left := left - peer.pour(upload, left):
+        peer.receive()
+    peer.h2.end_stream(upload)
+    assert peer.status(upload) == 200 and len(upstream.last.body) == 1 << 20
+    assert not any(peer.streams[number].headers for number in waiting)
+
+
+def test_client_that_is_slow_to_download_is_still_heard(sluice, upstream):
+    stalled = threading.Event()
+
+    def export(request):
+        request.connection.send("HTTP/1.1 200 OK\r\n\r\n")
+        request.connection.socket.settimeout(0.2)
+        with suppress(TimeoutError):
+            while request.connection.socket.send(bytes(1 << 20)):
+                pass
+        stalled.set()
+
+    upstream.script(export)
+    peer = Peer(sluice())
+    number = peer.ask()
+    for window in (None, number):
+        peer.h2.increment_flow_control_window(1 << 30, window)
+    peer.flush()
+    assert stalled.wait(20)
+    peer.ask("/next")
+    peer.flush()
+    wait_until(lambda: upstream.last.target == "/next", "the next request")
+
+
+def test_end_of_a_response_waits_only_so_long_for_the_window(sluice, upstream):
+    upstream.script(CHUNKED + b"0\r\n\r\n")
+    peer = Peer(sluice(http={"send_timeout": "100ms"}))
+    peer.h2.update_settings({SettingCodes.INITIAL_WINDOW_SIZE: 0})
+    assert peer.result(peer.ask()).reset == ErrorCodes.CANCEL
+
+
 def test_streams_past_the_bound_are_refused(sluice):
     peer = Peer(sluice(http={"max_streams": 3}))
     asked = [peer.ask() for _ in range(5)]
@@ -249,3 +312,58 @@ def test_banned_client_reads_its_refusal_and_is_then_told_to_go(sluice):
     peer = Peer(daemon, "127.0.0.2")
     assert b"address_banned" in peer.result(peer.ask()).body
     peer.until(lambda: peer.goaway is not None)
+
+
+def test_sigterm_says_goaway_and_finishes_the_stream_in_flight(sluice, upstream):
+    daemon = sluice()
+    upstream.default = lambda _: wait_until(lambda: not is_listening(daemon.address)) and Reply()
+    commands = [["nghttp", "-v"], ["curl", "-sS", "--http2-prior-knowledge"]]
+    with ThreadPoolExecutor() as pool:
+        nghttp, curl = (pool.submit(run, *command, daemon.url) for command in commands)
+        wait_until(lambda: len(upstream.requests) == 2)
+        daemon.process.signal(signal.SIGTERM)
+    assert re.search("recv GOAWAY.*NO_ERROR.*:status: 200", nghttp.result().stdout, re.DOTALL)
+    assert curl.result().stdout == "ok" and daemon.process.wait() == 0
+
+
+def test_stream_that_crosses_the_goaway_of_a_takeover_is_served(sluice, upstream):
+    upstream.script(lambda _: wait_until(lambda: len(upstream.requests) == 2) and Reply())
+    daemon = sluice()
+    peer = Peer(daemon)
+    peer.ask()
+    peer.until(lambda: peer.h2.remote_settings.max_concurrent_streams == 128)
+    peer.ask("/crossing")
+    on_its_way = peer.h2.data_to_send()
+    daemon.start("--takeover")
+    peer.until(lambda: peer.goaway is not None)
+    peer.socket.sendall(on_its_way)
+    wait_until(lambda: upstream.requests and upstream.last.target == "/crossing", "the stream")
+
+
+# Keeps eight POSTs going, and moves to a new session at a GOAWAY. Node itself refuses a stream
+# that it had queued and not yet sent by then; any other error is fatal.
+NODE_CLIENT = """
+const connect = () => require("http2").connect(process.argv[1]).once("goaway", () => {
+  session = connect();
+  sessions++;
+});
+let session = connect(), sessions = 1, answered = 0, left = 40;
+const post = () => new Promise((resolve, reject) => {
+  const stream = session.request({ ":method": "POST", ":path": "/" });
+  stream.on("error", (error) => error.message.includes("REFUSED_STREAM") || reject(error));
+  stream.on("response", (head) => (answered += head[":status"] === 200)).on("close", resolve);
+  stream.resume().end("x");
+});
+const ask = async () => { while (sessions === 1 || left-- > 0) await post(); };
+Promise.all(Array.from({ length: 8 }, ask)).then(() => (console.log(answered), session.close()));
+"""
+
+
+@pytest.mark.threads
+def test_takeover_moves_a_busy_client_over_and_loses_no_stream(sluice, upstream):
+    daemon = sluice()
+    with ThreadPoolExecutor() as pool:
+        node = pool.submit(run, "node", "-e", NODE_CLIENT, daemon.url)
+        wait_until(lambda: len(upstream.requests) > 20)
+        daemon.take_over()
+    assert int(node.result().stdout) == len(upstream.requests)
