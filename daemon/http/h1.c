@@ -269,6 +269,14 @@ static bool keep_input(struct h1 *h1, struct slice input)
     return !h1->backlog.failed;
 }
 
+/* Without a length or chunks, only a reset tells a broken response from a whole one. */
+static bool must_reset(const struct h1_exchange *current)
+{
+    return current &&
+           (current->response == RESPONSE_BODY || current->response == RESPONSE_ABORTED) &&
+           current->parser.is_http10;
+}
+
 static void advance(struct h1 *h1, struct slice input)
 {
     enum progress progress;
@@ -285,12 +293,13 @@ static void advance(struct h1 *h1, struct slice input)
             connection_close(h1->connection);
         return;
     }
+    if (must_reset(current)) {
+        connection_close(h1->connection);
+        return;
+    }
     bool unread = input.length || (current && current->request != REQUEST_DONE);
     bool unannounced = current && current->parser.keeps_alive;
 
-    /* Without a length or chunks, only a reset tells a broken response from a whole one. */
-    if (current && current->response == RESPONSE_ABORTED && current->parser.is_http10)
-        stream_reset_on_close(h1->connection->stream);
     connection_leave(h1->connection, !h1->peer_ended && (unread || unannounced) &&
                                          !(current && current->response == RESPONSE_ABORTED));
 }
@@ -375,6 +384,8 @@ static void release(struct connection *connection)
 {
     struct h1 *h1 = connection->state;
 
+    if (must_reset(h1->current))
+        stream_reset_on_close(connection->stream);
     if (handler_holds(h1->current))
         options_of(h1)->handler->lost(h1->current->exchange.owner);
     if (h1->current)

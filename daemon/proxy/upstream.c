@@ -214,6 +214,8 @@ struct upstream_link *upstream_take(struct upstreams *upstreams, const struct up
     TAILQ_REMOVE(&server->idle, link, idle);
     upstreams->taken_links++;
     link->reused = true;
+    /* If this is the request that finds out whether it is back, no connect will say so. */
+    server->down_until_ms = 0;
     http_client_set_owner(link->client, events, owner);
     return link;
 }

@@ -282,6 +282,17 @@ def test_response_that_breaks_off_is_not_passed_off_as_whole(sluice, upstream, v
         connection.read_response()
 
 
+def test_http10_response_that_a_shutdown_cuts_is_not_passed_off_as_whole(sluice, upstream):
+    upstream.script((CHUNKED + "4\r\nhalf\r\n").encode())
+    daemon = sluice(http={"shutdown_timeout": "1ms"})
+    connection = daemon.connect()
+    connection.send("GET / HTTP/1.0\r\n\r\n")
+    connection.read_response_head()
+    daemon.stop()
+    with pytest.raises(ConnectionResetError):
+        connection.read_to_end()
+
+
 def test_silent_upstream_is_a_504(sluice, upstream):
     upstream.script(lambda request: request.connection.at_end() and None)
     response = sluice(http={"upstream_timeout": "200ms"}).get()
@@ -306,8 +317,23 @@ def test_upstreams_share_the_load_and_one_that_is_down_is_skipped(sluice, upstre
     assert {client.get().status for _ in range(3)} == {200}
     assert {client.post("/", body="once").status for _ in range(6)} == {200}
     assert sum(request.body == b"once" for request in by_name.requests + by_path.requests) == 6
-    upstream.start()
-    wait_until(lambda: client.get().status == 200 and len(upstream.requests) > 3, "its return")
+
+
+def test_upstream_that_refused_one_connection_gets_its_share_again(sluice, upstream, stack, folder):
+    path = folder / "app.sock"
+    flaky = stack.enter_context(Upstream(f"unix:{path}"))
+    daemon = sluice(upstream=[flaky.address, upstream.address], workers=1)
+    released = threading.Event()
+    flaky.script(lambda _: released.wait(20) and Reply())
+    held, client = daemon.connect(), daemon.client()
+    held.send(GET)
+    wait_until(lambda: flaky.requests)
+    path.rename(folder / "away")
+    assert {client.get().status for _ in range(2)} == {200} and "cannot connect" in daemon.log
+    (folder / "away").rename(path)
+    released.set()
+    wait_until(lambda: client.get().status == 200 and len(flaky.requests) == 2, "its return")
+    assert {client.get().status for _ in range(4)} == {200} and len(flaky.requests) == 4
 
 
 def test_post_goes_to_the_next_upstream_when_none_of_it_was_sent(sluice, upstream):
