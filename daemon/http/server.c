@@ -107,7 +107,8 @@ static void go_on_stopping(uv_timer_t *timer)
     uint64_t now_ms = reactor_now_ms(server->reactor);
 
     dismiss_idle(server, now_ms);
-    if (now_ms >= server->stop_by_ms) {
+    if (now_ms >= server->stop_by_ms ||
+        (server->options.out_of_time && *server->options.out_of_time)) {
         close_all(&server->waiting);
         close_all(&server->serving);
     }

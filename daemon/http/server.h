@@ -2,6 +2,8 @@
  * each request to a handler, whichever protocol carried it. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "http/census.h"
 #include "http/exchange.h"
 #include "net/reactor.h"
@@ -31,6 +33,8 @@ struct http_server_options {
     struct http_bounds bounds;
     bool unmetered;        /* its connections are an operator's, and stay out of the metrics */
     struct census *census; /* shared by the servers that share the caps */
+    /* Any thread may set it, to end the patience of http_server_stop(). May be NULL. */
+    const atomic_bool *out_of_time;
     const struct exchange_handler *handler;
     void *context;
     /* Whether a peer's PROXY header is believed. Needed only by an entrance that takes one. */

@@ -39,6 +39,7 @@ struct daemon {
     uv_signal_t signals[DAEMON_SIGNALS];
     uv_timer_t ticker;
     atomic_bool overrides_changed;
+    uint64_t leave_by_ms; /* 0 until SIGTERM */
     bool serving;
     bool stopping;
     bool replaced;

@@ -71,26 +71,35 @@ static int reload(void *context, struct buffer *restart_fields, struct error *er
     return result;
 }
 
+/* It may be stopping already, with the longer patience of a daemon that has been replaced. */
+static void terminate(struct daemon *daemon)
+{
+    uint32_t patience_ms = daemon->view.policy->http.shutdown_timeout_ms;
+
+    if (daemon->leave_by_ms)
+        return;
+    daemon->leave_by_ms = reactor_now_ms(daemon->view.reactor) + patience_ms;
+    log_info("stopping once the requests in flight have finished");
+    if (daemon->stopping)
+        return;
+    notify_stopping();
+    /* A successor that is half way may still succeed, and needs the filter and the sockets. */
+    daemon->replaced = takeover_is_under_way(daemon->takeover);
+    events_stop(daemon, 0, patience_ms);
+}
+
 static void on_signal(uv_signal_t *handle, int number)
 {
     struct daemon *daemon = handle->data;
     CLEANUP(buffer_free) struct buffer restart_fields = {0};
     struct error error;
 
-    if (daemon->stopping)
-        return;
-    if (number == SIGHUP) {
+    if (number == SIGTERM || number == SIGINT)
+        terminate(daemon);
+    else if (number == SIGHUP)
         reload(daemon, &restart_fields, &error);
-    } else if (number == SIGUSR2) {
-        if (keeper_start_successor(&daemon->keeper, &error) < 0)
-            log_error("%s", error.text);
-    } else {
-        log_info("stopping once the requests in flight have finished");
-        notify_stopping();
-        /* A successor that is half way may still succeed, and needs the filter and the sockets. */
-        daemon->replaced = takeover_is_under_way(daemon->takeover);
-        events_stop(daemon, 0, daemon->view.policy->http.shutdown_timeout_ms);
-    }
+    else if (!daemon->stopping && keeper_start_successor(&daemon->keeper, &error) < 0)
+        log_error("%s", error.text);
 }
 
 static int offer_all(int channel, const struct descriptors *list, struct error *error)
@@ -152,6 +161,8 @@ static void on_tick(uv_timer_t *timer)
     struct daemon *daemon = timer->data;
     struct error error;
 
+    if (daemon->leave_by_ms && reactor_now_ms(daemon->view.reactor) >= daemon->leave_by_ms)
+        daemon->commons.out_of_time = true;
     if (daemon->stopping && !has_work_left(daemon)) {
         uv_close((uv_handle_t *)timer, NULL);
         uv_stop(&daemon->view.reactor->loop);
@@ -194,6 +205,9 @@ void events_stop(struct daemon *daemon, uint32_t idle_ms, uint32_t patience_ms)
     daemon->stopping = true;
     if (daemon->replaced && daemon->view.kernel)
         kernel_abandon(daemon->view.kernel);
+    /* We write there no more, and a long stream must not keep the successor from restarting. */
+    if (daemon->replaced)
+        descriptors_close(&daemon->folder_handles);
     takeover_stop(daemon->takeover);
     daemon->takeover = NULL;
     control_stop(daemon->control);

@@ -1,8 +1,8 @@
 #include "main/keeper.h"
 
-#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -89,7 +89,9 @@ static void start_successor(const char *program, char *const *arguments)
 
 static _Noreturn void serve(int channel, const struct policy_source *source, char *const *arguments)
 {
-    char program[PATH_MAX];
+    /* Unlike /proc/self/exe, this follows a symbolic link to wherever it points by then. */
+    const char *program =
+        (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
     sigset_t all;
 
     /* Signals for the daemon often go to its whole group. */
@@ -97,8 +99,6 @@ static _Noreturn void serve(int channel, const struct policy_source *source, cha
     sigprocmask(SIG_SETMASK, &all, NULL);
     signal(SIGCHLD, SIG_IGN);
     prctl(PR_SET_NAME, "sluiced-keeper", 0, 0, 0);
-    if (!realpath("/proc/self/exe", program))
-        program[0] = '\0';
     for (char request; receive(channel, &request, 1);) {
         if (request == ASK_FILES)
             send_files(channel, *source);

@@ -51,7 +51,9 @@ int sockets_open_unix(const char *path, int type, mode_t mode)
     return descriptor;
 }
 
-static int bind_tcp(const union socket_address *address, bool shared)
+enum tcp_role { TCP_PROBE, TCP_FIRST, TCP_FURTHER };
+
+static int bind_tcp(const union socket_address *address, enum tcp_role role)
 {
     const int on = 1;
     const int off = 0;
@@ -60,11 +62,12 @@ static int bind_tcp(const union socket_address *address, bool shared)
     /* Accepted sockets inherit TCP_NODELAY, which saves a call for each. */
     if (descriptor < 0 || setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
         setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) < 0 ||
-        (shared && setsockopt(descriptor, SOL_SOCKET, SO_REUSEPORT, &on, sizeof on) < 0) ||
+        (role != TCP_PROBE &&
+         setsockopt(descriptor, SOL_SOCKET, SO_REUSEPORT, &on, sizeof on) < 0) ||
         (address->any.sa_family == AF_INET6 &&
          setsockopt(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off) < 0) ||
         bind(descriptor, &address->any, socket_address_length(address)) < 0 ||
-        (shared && listen(descriptor, BACKLOG) < 0))
+        (role == TCP_FIRST && listen(descriptor, BACKLOG) < 0))
         return close_failed(descriptor);
     return descriptor;
 }
@@ -80,13 +83,13 @@ static int open_copy(const union socket_address *address, mode_t mode, int first
     }
     /* SO_REUSEPORT would quietly share the port with another program, so ask first without it. */
     if (first < 0) {
-        int probe = bind_tcp(address, false);
+        int probe = bind_tcp(address, TCP_PROBE);
 
         if (probe < 0)
             return probe;
         close(probe);
     }
-    return bind_tcp(address, true);
+    return bind_tcp(address, first < 0 ? TCP_FIRST : TCP_FURTHER);
 }
 
 static int take_inherited(struct descriptors *inherited, const union socket_address *address)
@@ -170,4 +173,12 @@ int sockets_open(const struct socket_request *request, struct descriptors *inher
         error_describe(error, "cannot listen on %s: %s%s", text, strerror(-result),
                        advice_for(-result, endpoint));
     return result;
+}
+
+int sockets_listen(const struct descriptors *opened, struct error *error)
+{
+    for (size_t i = 0; i < descriptors_count(opened); i++)
+        if (listen(descriptors_at(opened, i)->descriptor, BACKLOG) < 0)
+            return error_from_errno(error, "cannot listen for each worker");
+    return 0;
 }

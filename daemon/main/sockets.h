@@ -21,3 +21,7 @@ int sockets_open(const struct socket_request *request, struct descriptors *inher
 /* Binds and listens at a path, replacing a socket that nothing listens on any more. Returns the
  * descriptor or a negative errno. */
 int sockets_open_unix(const char *path, int type, mode_t mode);
+
+/* Of an address's copies, only the first and those inherited take connections before this. So a
+ * successor with more workers draws none away from its predecessor until it can serve them. */
+int sockets_listen(const struct descriptors *opened, struct error *error);

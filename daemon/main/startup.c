@@ -241,6 +241,11 @@ static void budget_descriptors(struct daemon *daemon)
                  daemon->commons.client_budget);
 }
 
+static int start_listening(struct daemon *daemon, struct error *error)
+{
+    return sockets_listen(&daemon->listeners, error);
+}
+
 static int start_workers(struct daemon *daemon, struct error *error)
 {
     budget_descriptors(daemon);
@@ -297,7 +302,7 @@ int startup_run(struct daemon *daemon, struct error *error)
     static int (*const steps[])(struct daemon *, struct error *) = {
         raise_descriptor_limit, open_kernel,     claim_state_folder, open_sockets, open_store,
         create_commons,         drop_privileges, start_store,        events_start, start_services,
-        attach_kernel,          start_workers,   announce,
+        attach_kernel,          start_listening, start_workers,      announce,
     };
     int result = 0;
 

@@ -88,6 +88,7 @@ int proxy_create(struct reactor *reactor, const struct proxy_commons *commons,
 
     const struct gate_hooks hooks = {created, look_up, observe_verdict};
     const struct http_server_options options = {.census = commons->census,
+                                                .out_of_time = &commons->out_of_time,
                                                 .handler = &relay_handler,
                                                 .context = &created->relays,
                                                 .trusts = trusts,

@@ -2,6 +2,8 @@
  * It belongs to one reactor. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "gate/gate.h"
 #include "http/census.h"
 #include "net/reactor.h"
@@ -18,6 +20,7 @@ struct proxy_commons {
     /* How many connections there are descriptors for. */
     uint32_t client_budget;
     uint32_t upstream_budget; /* for each worker */
+    atomic_bool out_of_time;  /* workers that are stopping must wait no longer */
 };
 
 struct proxy;

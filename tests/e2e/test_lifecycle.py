@@ -1,10 +1,12 @@
 """Starting, stopping, privileges and upgrades."""
 
+import fcntl
 import os
 import pwd
 import re
 import signal
 import socket
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, Client, Network, Reply, free_address, is_listening, run, wait_until
+from harness.filtering import attached_programs, filtering, is_dropped
 
 GET = "GET / HTTP/1.1\r\nHost: a\r\n\r\n"
 BURST = 1_000_000
@@ -176,6 +179,20 @@ def test_old_process_finishes_a_slow_request_after_the_takeover(sluice, upstream
     assert old.wait() == 0
 
 
+def test_old_process_with_a_long_stream_blocks_no_restart_and_obeys_sigterm(sluice, upstream):
+    upstream.script(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+    daemon = sluice(http={"shutdown_timeout": "100ms"})
+    old, connection = daemon.process, daemon.connect()
+    connection.send(GET)
+    connection.read_response_head()
+    daemon.start("--takeover")
+    daemon.restart()
+    upstream.last.connection.send("4\r\nmore\r\n")
+    assert connection.read_chunk() == b"more"
+    old.signal(signal.SIGTERM)
+    assert old.wait() == 0 and daemon.ctl_json("status")["pid"] == daemon.pid
+
+
 def test_successor_that_fails_leaves_the_old_daemon_whole(sluice):
     daemon = sluice(routes=COUNTED)
     used(daemon)
@@ -193,14 +210,21 @@ def test_takeover_with_nothing_to_replace_simply_starts(sluice):
 
 
 @pytest.mark.root
-def test_sigusr2_upgrades_an_unprivileged_daemon(sluice):
-    daemon = sluice(routes=COUNTED, **UNPRIVILEGED)
+def test_sigusr2_upgrades_an_unprivileged_daemon_to_where_its_link_points(sluice, folder):
+    link, newer = folder / "sluiced", folder / "newer"
+    link.symlink_to(BUILD / "sluiced")
+    newer.write_text(f'#!/bin/sh\necho newer runs\nexec {BUILD}/sluiced "$@"\n')
+    newer.chmod(0o755)
+    by_link = ["sh", "-c", f'exec {link} "$@"']
+    daemon = sluice(routes=COUNTED, wrapper=by_link, **UNPRIVILEGED)
     used(daemon)
+    link.unlink()
+    link.symlink_to(newer)
     daemon.process.signal(signal.SIGUSR2)
     assert daemon.process.wait() == 0
     successor = daemon.ctl_json("status")["pid"]
     try:
-        assert successor != daemon.pid and used(daemon) == 1
+        assert successor != daemon.pid and used(daemon) == 1 and "newer runs" in daemon.log
     finally:
         os.kill(successor, signal.SIGTERM)
     wait_until(lambda: not is_listening(daemon.address))
@@ -234,6 +258,40 @@ def test_takeover_leaves_no_gap_in_the_kernel_filter(sluice, network, mode):
     daemon.stop()
     assert daemon.namespace.run("tc", "filter", "show", "dev", "eth0", "ingress").stdout == ""
     assert "xdp" not in daemon.namespace.ip("link show eth0")
+
+
+@contextmanager
+def stuck_at_its_first_log_line(command):
+    """Runs it with a full pipe for stderr, and then kills it."""
+    ends = os.pipe()
+    os.write(ends[1], bytes(fcntl.fcntl(ends[1], fcntl.F_GETPIPE_SZ)))
+    with subprocess.Popen(map(str, command), stderr=ends[1]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+            os.close(ends[0]), os.close(ends[1])
+
+
+@pytest.mark.parametrize("mode", ["xdp", "tc"])
+def test_successor_that_dies_after_attaching_costs_nothing(sluice, network, mode):
+    daemon = sluice(kernel=filtering(mode=mode), http={"max_connections": 100}, **UNPRIVILEGED)
+    banned, honest = Network.client_ips[:2]
+
+    def program():
+        shown = network.server.run("sh", "-c", "ip link show eth0; tc filter show dev eth0 ingress")
+        return re.search(r"\bid (\d+)", shown.stdout)[1]
+
+    ours = program()
+    daemon.configure(workers=8)
+    with load(daemon.address, source=honest, namespace=network.client) as statuses:
+        with stuck_at_its_first_log_line(daemon.command("--takeover")):
+            wait_until(lambda: program() != ours, "the successor to attach")
+            let_run(statuses)
+        wait_until(lambda: program() == ours, "the old program to return")
+    daemon.ctl("ban", "add", banned)
+    assert set(statuses) == {200} and is_dropped(daemon, network, banned)
+    assert attached_programs(network) == [mode]
 
 
 def thread_fields(pid, name):
