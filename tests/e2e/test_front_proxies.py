@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import ROOT, Client, Network, Process, Reply, example, free_address, is_listening
-from harness import stay_in_window, wait_until
+from harness import wait_until
 
 FORGED = {
     "Sluice-Plan": "pro",
@@ -22,13 +22,18 @@ SERVERS_OWN = {"connection", "date", "server", "content-length", "transfer-encod
 
 def configuration():
     tiers, quota = example("tiers"), example("quota")
-    hourly = {"hourly": {"per": "address", "kind": "fixed", "rate": "1/h"}}
+    hourly = {"hourly": {"per": "address", "kind": "bucket", "rate": "1/h"}}
     routes = [
         {"match": "/free"},
         {"match": "/standard", "limits": hourly, "reply": "ietf"},
         quota["routes"][0] | {"match": "/quota/**"},
     ]
     plans = tiers["plans"] | quota["plans"]
+    # No window may end, and no token come back, between two visits that are compared.
+    for plan in plans.values():
+        for limit in plan.get("limits", {}).values():
+            size = limit.get("burst", int(limit["rate"].partition("/")[0]))
+            limit.update(kind="bucket", rate="1/day", burst=size)
     cors = {"origins": [FORGED["Origin"]]}
     return {"plans": plans, "routes": routes + tiers["routes"], "cors": cors}
 
@@ -109,7 +114,6 @@ def visit(daemon, client, upstream):
 
 def assert_same_as_the_proxy(sluice, upstream, behind, client, **options):
     direct = sluice(configuration(), listen=[options.pop("listen", free_address())])
-    stay_in_window(10)
     expected = visit(direct, direct.client(**options), upstream)
     statuses = [status for status, _, _ in expected[0]]
     assert statuses == [200] * 4 + [429, 200, 401, 200, 200, 403, 200, 429, 200]
@@ -133,6 +137,19 @@ def test_decide_mode_gives_what_the_proxy_gives(sluice, upstream, stack, folder,
 
     daemon.stop()
     assert client.get("/free").status in (502, 503)
+
+
+def test_decide_listener_reads_only_a_trusted_proxys_headers(sluice, upstream):
+    listen = [{"address": free_address(), "mode": "decide"}]
+    daemon = sluice(configuration(), listen=listen, trusted_proxies=["127.0.0.1"])
+    call = {"X-Forwarded-Method": "GET", "X-Forwarded-Uri": "/free"}
+    passed = daemon.get("/quota/a", call)
+    assert (passed.status, passed.body) == (200, b"")
+    assert passed.headers["Sluice-Plan"] == passed.headers["Max-Link-Life-Api"] == ""
+    assert daemon.get("/free", call | {"X-Forwarded-Uri": "/quota/a"}).status == 401
+    assert daemon.get("/free").json()["error"]["code"] == "incomplete_forward_auth"
+    assert daemon.get("/", call, source="127.0.0.2").json()["error"]["code"] == "untrusted_proxy"
+    assert not upstream.requests
 
 
 def test_nginx_ends_tls_and_xdp_guards_its_port(

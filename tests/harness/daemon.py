@@ -42,6 +42,7 @@ class Daemon:
         environment: Mapping[str, str] | None = None,
     ) -> None:
         self._stack = ExitStack()
+        self._clients = ExitStack()
         self.folder = self._stack.enter_context(scratch_folder())
         self.config_path = self.folder / "sluice.json"
         self.namespace = namespace
@@ -61,6 +62,7 @@ class Daemon:
 
     def __exit__(self, *_: object) -> None:
         with self._stack:
+            self._clients.close()  # or the daemon would wait for them
             if self._expected_running:
                 self.stop()
             assert not SANITIZER_REPORT.search(self.log), self.log
@@ -177,11 +179,11 @@ class Daemon:
 
     def client(self, source: str | None = None, **options: Any) -> Client:
         options.setdefault("namespace", self.namespace)
-        return self._stack.enter_context(Client(self.address, source, **options))
+        return self._clients.enter_context(Client(self.address, source, **options))
 
     def connect(self, source: str | None = None, **options: Any) -> Connection:
         options.setdefault("namespace", self.namespace)
-        return self._stack.enter_context(connect(self.address, source, **options))
+        return self._clients.enter_context(connect(self.address, source, **options))
 
     def request(
         self,
