@@ -213,12 +213,14 @@ def test_sizes_and_times_are_bounded_for_each_stream(sluice, upstream):
 
 
 def test_uploads_that_wait_do_not_stall_their_neighbour(sluice, upstream, stack):
-    unanswering = stack.enter_context(socket.create_server(split_address(free_address())))
-    lookup = "http://%s:%d/" % unanswering.getsockname()
-    routes = [{"match": "/waits", "auth": "required"}]
-    peer = Peer(sluice(routes=routes, plans={"pro": {}}, keys={"lookup": lookup}))
+    address = free_address()
+    # With its queue full, this server leaves every further connection unanswered.
+    stack.enter_context(socket.create_server(split_address(address), backlog=0))
+    stack.enter_context(socket.create_connection(split_address(address)))
+    routes = [{"match": "/waits", "upstream": [address]}]
+    peer = Peer(sluice(routes=routes, http={"connect_timeout": "1min"}))
     assert peer.status(peer.ask()) == 200
-    waiting = [peer.ask("/waits", [("x-api-key", "k")], "POST", end=False) for _ in range(20)]
+    waiting = [peer.ask("/waits", method="POST", end=False) for _ in range(20)]
     for number in waiting:
         peer.pour(number, 1 << 20)
     upload, left = peer.ask(method="POST", end=False), 1 << 20
