@@ -196,6 +196,7 @@ int accounts_add_key(struct call *call)
     char made[sizeof MADE_KEY_PREFIX + 2 * MADE_KEY_BYTES] = MADE_KEY_PREFIX;
     const char *key = call_argument(call, "key");
     struct key_hash hash;
+    struct store_progress progress = {0};
     const struct account_record account = {
         .name = call_argument(call, "account"), .keys = &hash, .key_count = 1};
 
@@ -207,9 +208,11 @@ int accounts_add_key(struct call *call)
     }
     int result = key_hash_parse(slice_of(key ? key : made), &hash, &call->error);
     if (result == 0)
-        result = store_put_accounts(call->daemon->store, &account, 1, NULL, &call->error);
+        result = store_put_accounts(call->daemon->store, &account, 1, &progress, &call->error);
     if (result != 0)
         return result;
+    if (progress.revived_keys)
+        call_warn(call, "this key had been revoked, and now works again");
     json_put_string(&call->reply, "account", account.name);
     put_key(&call->reply, &hash);
     json_put_string(&call->reply, "key", key ? NULL : made);

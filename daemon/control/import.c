@@ -70,6 +70,10 @@ static int load_accounts(struct call *call)
     if (result != 0 && stored->failed_record < file.record_count)
         return error_locate(&call->error, result, "line %zu",
                             file.line_numbers[stored->failed_record]);
+    if (result == 0 && stored->revived_keys)
+        call_warn(call,
+                  "%zu of the keys had been revoked and now work again, the first on line %zu",
+                  stored->revived_keys, file.line_numbers[stored->first_reviver]);
     return result;
 }
 

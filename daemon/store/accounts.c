@@ -53,7 +53,8 @@ int store_put_accounts(struct store *store, const struct account_record *account
     struct store_progress unwatched = {0};
 
     progress = progress ? progress : &unwatched;
-    progress->failed_record = SIZE_MAX;
+    progress->failed_record = progress->first_reviver = SIZE_MAX;
+    progress->revived_keys = 0;
     for (size_t i = 0; i < count; i++) {
         if (store_validate_account(&accounts[i], error) < 0) {
             progress->failed_record = i;
@@ -68,6 +69,12 @@ int store_put_accounts(struct store *store, const struct account_record *account
     if (result == 0)
         progress->done = count;
     return store_end_change(store, result);
+}
+
+void store_note_revival(struct store_progress *progress, size_t record)
+{
+    progress->revived_keys++;
+    progress->first_reviver = MIN(progress->first_reviver, record);
 }
 
 int store_get_account(struct store *store, const char *name, account_visitor *visit, void *context,

@@ -30,6 +30,8 @@ typedef void override_visitor(void *context, const struct override *override);
 struct store_progress {
     _Atomic size_t done;
     size_t failed_record; /* its index, or SIZE_MAX if the failure is not one record's */
+    size_t revived_keys;  /* that were revoked until store_put_accounts() added them */
+    size_t first_reviver; /* the lowest index of a record that has one */
 };
 
 /* Creates accounts or changes their plans, and adds their keys, revoked or not, to those they have.

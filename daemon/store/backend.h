@@ -150,3 +150,6 @@ int store_bad_cursor(struct error *error);
 
 /* Does at once all that the front's thread would do in time. For tests, which set the clock. */
 void store_catch_up(struct store *store);
+
+/* `put_accounts` calls this for each revoked key of a record. */
+void store_note_revival(struct store_progress *progress, size_t record);

@@ -106,6 +106,17 @@ def test_what_can_hardly_be_meant_is_imported_with_a_warning(sluice):
     assert 'put "sha256:" before each' in result.stderr
 
 
+def test_bringing_back_a_revoked_key_is_never_silent(sluice, store):
+    daemon = sluice("tiers")
+    accounts = numbered_accounts(3)
+    assert daemon.try_ctl("account", "import", "-", input=accounts).stderr == ""
+    for key in "key-0", "key-1", "key-2":
+        daemon.ctl("key", "revoke", key)
+    assert "had been revoked" in daemon.try_ctl("key", "add", "a0", "key-0").stderr
+    warning = daemon.try_ctl("account", "import", "-", input=accounts).stderr
+    assert "2 of the keys had been revoked and now work again, the first on line 2" in warning
+
+
 def test_lists_longer_than_a_page_come_whole(sluice):
     daemon = sluice("tiers")
     crowded = {"account": "crowded", "plan": "pro", "keys": [f"k{n}" for n in range(10_001)]}

@@ -291,9 +291,11 @@ static int check_owners(struct store *store, const struct account_batch *batch,
 
         for (size_t k = 0; k < record->key_count; k++) {
             struct account owner;
+            enum key_status status = directory_identify(store->directory, &record->keys[k], &owner);
 
-            if (directory_identify(store->directory, &record->keys[k], &owner) == KEY_KNOWN &&
-                strcmp(owner.name, record->name) != 0) {
+            if (status == KEY_REVOKED)
+                store_note_revival(progress, i);
+            if (status == KEY_KNOWN && strcmp(owner.name, record->name) != 0) {
                 progress->failed_record = i;
                 return store_key_is_taken(&record->keys[k], owner.name, error);
             }

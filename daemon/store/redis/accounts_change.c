@@ -9,7 +9,10 @@
 /* Of an import's progress, each check takes one part, and applying it the rest. */
 #define PROGRESS_PARTS 6
 
-/* One pass over an import. `judge` sees each item after the commands of its chunk have run. */
+enum { WAS_REVOKED = 1 };
+
+/* One pass over an import. `judge` sees each item after the commands of its chunk have run, and
+ * returns zero, WAS_REVOKED for a key, or a negative errno. */
 struct check {
     void (*ask)(struct pipeline *pipeline, const struct account_batch *batch, size_t item);
     int (*judge)(struct pipeline *pipeline, const struct account_batch *batch, size_t item,
@@ -53,9 +56,12 @@ static int check_owner(struct pipeline *pipeline, const struct account_batch *ba
                        struct error *error)
 {
     const struct batch_key *key = &batch->keys[item];
-    struct slice owner = reply_text(pipeline_reply(pipeline, item % PIPELINE_CHUNK));
+    const redisReply *reply = pipeline_reply(pipeline, item % PIPELINE_CHUNK);
+    struct slice owner = reply_text(reply);
 
-    if (owner.length == 0 || slice_equal(owner, slice_of(batch->records[key->record].name)))
+    if (owner.length == 0)
+        return reply && reply->type == REDIS_REPLY_STRING ? WAS_REVOKED : 0;
+    if (slice_equal(owner, slice_of(batch->records[key->record].name)))
         return 0;
     return store_key_is_taken(&key->hash, owner.data, error);
 }
@@ -79,8 +85,10 @@ static int run_check(struct journal *journal, size_t number, const struct accoun
 
         int result = pipeline_run(journal->pipeline, error);
 
-        for (size_t item = first; result == 0 && item < end; item++) {
+        for (size_t item = first; result >= 0 && item < end; item++) {
             result = check->judge(journal->pipeline, batch, item, error);
+            if (result == WAS_REVOKED)
+                store_note_revival(progress, batch->keys[item].record);
             if (result < 0)
                 progress->failed_record = check->over_keys ? batch->keys[item].record : item;
         }
