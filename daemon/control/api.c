@@ -7,6 +7,7 @@
 #include "control/accounts.h"
 #include "control/explain.h"
 #include "control/import.h"
+#include "control/keys.h"
 #include "control/limits.h"
 #include "control/override.h"
 #include "control/status.h"
@@ -41,9 +42,9 @@ static const struct api_endpoint endpoints[] = {
     {"GET", "/v1/accounts/{account}", READS(POOL(accounts_show), REACTOR(limits_of_account))},
     {"PUT", "/v1/accounts/{account}", CHANGES(POOL(accounts_set)), {"plan"}},
     {"DELETE", "/v1/accounts/{account}", CHANGES(POOL(accounts_remove))},
-    {"GET", "/v1/accounts/{account}/keys", READS(POOL(accounts_list_keys))},
-    {"POST", "/v1/accounts/{account}/keys", CHANGES(POOL(accounts_add_key)), .optional = {"key"}},
-    {"POST", "/v1/revocations", CHANGES(POOL(accounts_revoke_key)), {"key"}},
+    {"GET", "/v1/accounts/{account}/keys", READS(POOL(keys_list))},
+    {"POST", "/v1/accounts/{account}/keys", CHANGES(POOL(keys_add)), .optional = {"key"}},
+    {"POST", "/v1/revocations", CHANGES(POOL(keys_revoke)), {"key"}},
 
     {"GET", "/v1/limits", READS(REACTOR(limits_list)), .optional = {PAGING}},
     {"PUT", "/v1/limits/{limit}", CHANGES(POOL(override_set), REACTOR(override_apply)),

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/duration.h"
-#include "control/accounts.h"
+#include "control/keys.h"
 #include "control/limits.h"
 #include "gate/problem.h"
 
@@ -206,7 +206,7 @@ static void put_remedies(struct call *call, const struct diagnosis *diagnosis)
     char key_text[HASH_TEXT_MAX];
     const char *address =
         survey->has_address ? address_format(&survey->address, address_text) : NULL;
-    const char *key = survey->has_key ? accounts_format_hash(&survey->key.hash, key_text) : NULL;
+    const char *key = survey->has_key ? keys_format_hash(&survey->key.hash, key_text) : NULL;
 
     if (kernel_limit < KERNEL_LIMIT_COUNT) {
         put_raise(call,

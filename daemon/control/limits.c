@@ -75,7 +75,7 @@ static uint32_t burst_of(const struct limit_rule *rule)
     return rule->kind == LIMIT_BUCKET ? rule->size : 0;
 }
 
-void limits_put_rule(struct json_writer *reply, const struct limit *limit,
+static void put_rule(struct json_writer *reply, const struct limit *limit,
                      const struct limit_rule *rule)
 {
     static const char *const subjects[] = {[PER_ADDRESS] = "address",
@@ -100,7 +100,7 @@ void limits_put_allowance(struct json_writer *reply, const struct allowance *all
     json_put_slice(reply, "limit", allowance->limit->name);
     json_put_string(reply, "scope", plan ? "plan" : route ? "route" : "rejections");
     json_put_string(reply, "target", plan ? plan->name.data : route ? route->label.data : NULL);
-    limits_put_rule(reply, allowance->limit, &allowance->rule);
+    put_rule(reply, allowance->limit, &allowance->rule);
     json_put_bool(reply, "overridden", allowance->overridden);
 }
 
@@ -167,7 +167,7 @@ static void put_row(struct call *call, const struct override *override, const st
     if (limit) {
         struct limit_rule rule = allowance_override(limit, values, 1);
 
-        limits_put_rule(&call->reply, limit, &rule);
+        put_rule(&call->reply, limit, &rule);
         put_named_numbers(&call->reply, "file_rate", limit->rule.rate, "file_burst",
                           burst_of(&limit->rule));
     } else if (override->scope == OVERRIDE_KERNEL && call->daemon->kernel &&

@@ -21,7 +21,5 @@ size_t limits_find_in_kernel(struct slice name);
 
 /* These write members into the open object. */
 void limits_put_place(struct json_writer *reply, const struct override *place);
-void limits_put_rule(struct json_writer *reply, const struct limit *limit,
-                     const struct limit_rule *rule);
 void limits_put_numbers(struct json_writer *reply, struct rate rate, uint32_t burst);
 void limits_put_allowance(struct json_writer *reply, const struct allowance *allowance);

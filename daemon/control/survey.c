@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "control/accounts.h"
+#include "control/keys.h"
 #include "control/limits.h"
 
 /* Each costs a round trip to Redis. */
@@ -14,7 +14,7 @@ static int read_key(struct call *call, const char *text, struct key_hash *hash)
     if (!key_hash_may_be_id(slice_of(text)))
         return key_hash_parse(slice_of(text), hash, &call->error);
 
-    int result = accounts_resolve_key(call, text, hash);
+    int result = keys_resolve(call, text, hash);
     if (result != -ENOENT)
         return result;
     call_warn(call, "no account's key has this id, so it is taken for the key itself");
@@ -229,8 +229,7 @@ void survey_put_reading(struct json_writer *reply, const struct reading *reading
 
     json_open_object(reply, NULL);
     limits_put_allowance(reply, &reading->allowance);
-    accounts_put_key_id(reply, "key",
-                        subject->kind == SUBJECT_KEY ? (const void *)subject->id.data : NULL);
+    keys_put_id(reply, "key", subject->kind == SUBJECT_KEY ? (const void *)subject->id.data : NULL);
     json_put_number(reply, "used", size - MIN(standing->remaining, size));
     json_put_number(reply, "remaining", standing->remaining);
     json_put_number(reply, "more_in_s", (uint64_t)clock_ceil_s(standing->more_us));
@@ -246,7 +245,7 @@ void survey_put_caller(struct call *call)
 
     json_put_string(&call->reply, "address",
                     survey->has_address ? address_format(&survey->address, text) : NULL);
-    accounts_put_key_id(&call->reply, "key", survey->has_key ? &survey->key.hash : NULL);
+    keys_put_id(&call->reply, "key", survey->has_key ? &survey->key.hash : NULL);
     json_put_string(&call->reply, "account", call->account.name);
     json_put_string(&call->reply, "plan", plan ? plan->name.data : call->account.plan);
 }

@@ -14,7 +14,8 @@ int database_damaged(const struct database *database, const char *symptom, struc
                      symptom, database->format->remedy);
 }
 
-int database_failure(const struct database *database, struct error *error)
+/* Describes the connection's last failure, and returns its negative errno. */
+static int database_failure(const struct database *database, struct error *error)
 {
     int status = sqlite3_errcode(database->connection);
     int cause = sqlite3_system_errno(database->connection);

@@ -30,8 +30,6 @@ int database_open(struct database *database, const char *folder,
                   const struct database_format *format, struct error *error);
 void database_close(struct database *database);
 
-/* Describes the connection's last failure, and returns its negative errno. */
-int database_failure(const struct database *database, struct error *error);
 int database_damaged(const struct database *database, const char *symptom, struct error *error);
 
 int database_execute(struct database *database, const char *sql, struct error *error);
