@@ -34,36 +34,26 @@ static int read_values(struct call *call, struct override_values *values)
     return result == 0 ? call_deadline(call, &values->until_us) : result;
 }
 
-static bool is_same_place(const struct override *a, const struct override *b)
+static void warn_of_loss(struct call *call, const struct override *override)
 {
-    return a->scope == b->scope && slice_equal_fold(a->limit, b->limit) &&
-           (a->scope == OVERRIDE_ACCOUNT ? slice_equal(a->target, b->target)
-                                         : slice_equal_fold(a->target, b->target));
-}
-
-struct replacement {
-    struct call *call;
-    const struct override *override;
-};
-
-static void warn_of_loss(void *context, const struct override *earlier)
-{
-    const struct replacement *replacement = context;
-    const struct override_values *values = &earlier->values;
-    const struct override_values *later = &replacement->override->values;
     CLEANUP(buffer_free) struct buffer options = {0};
+    struct override earlier = *override;
+    const struct override_values *old = &earlier.values;
+    const struct override_values *new = &override->values;
     char rate[RATE_TEXT_MAX];
-    bool is_lost = (values->until_us == STORE_FOREVER && later->until_us != STORE_FOREVER) ||
-                   (values->rate.count && !later->rate.count) || (values->burst && !later->burst);
 
-    if (!is_lost || !is_same_place(earlier, replacement->override))
+    if (!store_get_override(call->daemon->store, &earlier))
         return;
-    if (values->rate.count)
-        buffer_printf(&options, " --rate %s", rate_format(values->rate, rate));
-    if (values->burst)
-        buffer_printf(&options, " --burst %u", values->burst);
-    call_warn(replacement->call,
-              "this replaces an override, which will not come back by itself:%.*s",
+
+    bool is_cut_short = old->until_us == STORE_FOREVER && new->until_us != STORE_FOREVER;
+    bool loses_a_number = (old->rate.count && !new->rate.count) || (old->burst && !new->burst);
+    if (!is_cut_short && !loses_a_number)
+        return;
+    if (old->rate.count)
+        buffer_printf(&options, " --rate %s", rate_format(old->rate, rate));
+    if (old->burst)
+        buffer_printf(&options, " --burst %u", old->burst);
+    call_warn(call, "this replaces an override, which will not come back by itself:%.*s",
               SLICE_PRINT(buffer_slice(&options)));
 }
 
@@ -79,7 +69,7 @@ int override_set(struct call *call)
         result = override_check(call, &override);
     if (result != 0)
         return result;
-    store_visit_overrides(store, warn_of_loss, &(struct replacement){call, &override});
+    warn_of_loss(call, &override);
     result = store_put_override(store, &override, &call->error);
     if (result != 0)
         return result;
@@ -89,45 +79,22 @@ int override_set(struct call *call)
     return 0;
 }
 
-/* The override to drop is sought in the store, since the file may have lost its limit. */
-struct stored_place {
-    struct override wanted;
-    char target[OVERRIDE_TARGET_SIZE];
-    char limit[LIMIT_NAME_SIZE];
-};
-
-static void note_if_wanted(void *context, const struct override *override)
-{
-    struct stored_place *place = context;
-
-    if (is_same_place(override, &place->wanted)) {
-        slice_to_string(override->target, place->target, sizeof place->target);
-        slice_to_string(override->limit, place->limit, sizeof place->limit);
-    }
-}
-
+/* The store is asked first, since the file may have lost the override's limit. */
 int override_reset(struct call *call)
 {
     struct store *store = call->daemon->store;
-    struct stored_place place = {0};
-    int result = read_place(call, &place.wanted);
+    struct override place = {0};
+    int result = read_place(call, &place);
 
     if (result != 0)
         return result;
-    store_visit_overrides(store, note_if_wanted, &place);
-    if (!place.limit[0]) {
-        if (override_check(call, &place.wanted) == -ENOENT)
-            return -ENOENT;
-        store_visit_overrides(store, note_if_wanted, &place);
-    }
-    if (!place.limit[0])
+    if (!store_get_override(store, &place) && override_check(call, &place) == -ENOENT)
+        return -ENOENT;
+    if (!store_get_override(store, &place))
         return error_set(&call->error, ENOENT, "\"%s\" has no override there; see limit list",
-                         place.wanted.limit.data);
-    place.wanted.target = slice_of(place.target);
-    place.wanted.limit = slice_of(place.limit);
-    limits_put_place(&call->reply, &place.wanted);
-    return store_remove_override(store, place.wanted.scope, place.wanted.target, place.wanted.limit,
-                                 &call->error);
+                         place.limit.data);
+    limits_put_place(&call->reply, &place);
+    return store_remove_override(store, place.scope, place.target, place.limit, &call->error);
 }
 
 int override_apply(struct call *call)

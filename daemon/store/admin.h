@@ -74,6 +74,9 @@ int store_put_override(struct store *store, const struct override *override, str
 int store_remove_override(struct store *store, enum override_scope scope, struct slice target,
                           struct slice limit, struct error *error);
 
+/* Sets `place->values` if an override is in force there. From memory. */
+bool store_get_override(struct store *store, struct override *place);
+
 /* Those in force, from memory, so a reactor may call it. */
 void store_visit_overrides(struct store *store, override_visitor *visit, void *context);
 

@@ -55,6 +55,12 @@ int store_remove_override(struct store *store, enum override_scope scope, struct
     return store_end_change(store, result);
 }
 
+bool store_get_override(struct store *store, struct override *place)
+{
+    return place->limit.length &&
+           override_table_find(store->overrides, place, store_clock_us(store));
+}
+
 void store_visit_overrides(struct store *store, override_visitor *visit, void *context)
 {
     override_table_visit(store->overrides, store_clock_us(store), visit, context);
