@@ -171,9 +171,21 @@ struct access_entry access_of(enum access_list list, const char *prefix, int64_t
     return entry;
 }
 
+/* An answer may be handled just before the loop sleeps, so it must also stop the loop. */
+static _Thread_local uv_loop_t *waiting_loop;
+
+static void take_turn(struct store_rig *rig)
+{
+    waiting_loop = &rig->reactor->loop;
+    uv_run(waiting_loop, UV_RUN_ONCE);
+    waiting_loop = NULL;
+}
+
 static void note_decided(struct limit_question *question)
 {
     question->done = NULL;
+    if (waiting_loop)
+        uv_stop(waiting_loop);
 }
 
 enum decision_outcome rig_decide(struct store_rig *rig, enum decision_mode mode, size_t count,
@@ -184,7 +196,7 @@ enum decision_outcome rig_decide(struct store_rig *rig, enum decision_mode mode,
 
     if (!store_decide(rig->session, &question))
         while (question.done)
-            uv_run(&rig->reactor->loop, UV_RUN_ONCE);
+            take_turn(rig);
     return question.outcome;
 }
 
@@ -222,6 +234,8 @@ int rig_put_account(struct store_rig *rig, const char *name, const char *plan, c
 static void note_identified(struct key_question *question)
 {
     question->done = NULL;
+    if (waiting_loop)
+        uv_stop(waiting_loop);
 }
 
 struct key_question rig_identify(struct store_rig *rig, const char *key)
@@ -230,7 +244,7 @@ struct key_question rig_identify(struct store_rig *rig, const char *key)
 
     if (!store_identify(rig->session, &question))
         while (question.done)
-            uv_run(&rig->reactor->loop, UV_RUN_ONCE);
+            take_turn(rig);
     return question;
 }
 
