@@ -76,13 +76,19 @@ static void invent(struct request *request, const struct model *model)
     }
 }
 
+/* An answer may be handled just before the loop sleeps. */
+static uv_loop_t *waiting_loop;
+
 static void on_answer(struct limit_question *question)
 {
     CONTAINER_OF(question, struct request, question)->answered = true;
+    uv_stop(waiting_loop);
 }
 
 static void ask_together(struct store_rig *rig, struct request *requests, size_t count)
 {
+    waiting_loop = &rig->reactor->loop;
+
     /* A repeated refusal would not reach the script. */
     ((struct redis_store *)rig->store->state)->resets++;
     for (size_t i = 0; i < count; i++) {
