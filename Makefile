@@ -5,7 +5,7 @@ VERSION := 0.1.0
 MODE ?= release
 OUT := $(if $(filter release,$(MODE)),build,build/$(MODE))
 
-LIBRARIES := libuv libbpf libcjson sqlite3 hiredis openssl libnghttp2 libsodium libcap zlib
+LIBRARIES := libuv libbpf libcjson sqlite3 hiredis openssl libnghttp2 libsodium libcap liburing zlib
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wundef -Wwrite-strings -Wimplicit-fallthrough
 

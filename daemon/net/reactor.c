@@ -28,6 +28,7 @@ int reactor_create(struct reactor **reactor, struct error *error)
         return error_set(error, -result, "cannot make an event loop: %s", uv_strerror(result));
     }
     TAILQ_INIT(&created->deferred);
+    created->sender = (struct sender){0};
     created->spare_count = created->input_used = 0;
     uv_prepare_init(&created->loop, &created->before_sleep);
     uv_prepare_start(&created->before_sleep, run_deferred);
@@ -45,6 +46,7 @@ void reactor_destroy(struct reactor *reactor)
     uv_close((uv_handle_t *)&reactor->before_sleep, NULL);
     uv_run(&reactor->loop, UV_RUN_DEFAULT);
     uv_loop_close(&reactor->loop);
+    sender_free(&reactor->sender);
     while (reactor->spare_count)
         buffer_free(&reactor->spares[--reactor->spare_count]);
     free(reactor);

@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "net/sender.h"
 
 #define REACTOR_READ_BYTES (64 * 1024)
 #define REACTOR_SPARE_BUFFERS 256
@@ -26,6 +27,7 @@ struct reactor {
     uv_loop_t loop;
     uv_prepare_t before_sleep;
     TAILQ_HEAD(, deferred) deferred;
+    struct sender sender;
     size_t spare_count;
     struct buffer spares[REACTOR_SPARE_BUFFERS];
     size_t input_used;

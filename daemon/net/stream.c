@@ -152,11 +152,6 @@ void stream_resume(struct stream *stream)
     start_reading(stream);
 }
 
-static void flush_deferred(struct deferred *deferred)
-{
-    stream_flush(CONTAINER_OF(deferred, struct stream, flush));
-}
-
 static struct stream *create(struct reactor *reactor, const struct stream_events *events,
                              void *owner)
 {
@@ -170,7 +165,7 @@ static struct stream *create(struct reactor *reactor, const struct stream_events
                               .descriptor = -1,
                               .open_handles = 2,
                               .delivery.run = deliver,
-                              .flush.run = flush_deferred};
+                              .flush.run = stream_flush};
     uv_timer_init(&reactor->loop, &stream->timer);
     uv_tcp_init(&reactor->loop, &stream->socket);
     stream->timer.data = stream->socket.data = stream;

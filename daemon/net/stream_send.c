@@ -83,19 +83,41 @@ static void on_sent(uv_write_t *request, int status)
     stream->sending = NULL;
     if (status < 0)
         fail_sending(stream, status);
-    else
-        stream_flush(stream);
+    else if (!stream->dead)
+        reactor_defer(stream->reactor, &stream->flush);
 }
 
-/* Empties `wire`. Zero or a negative errno. */
-static int send_or_queue(struct stream *stream, struct buffer *wire)
+static struct buffer *wire_of(struct stream *stream)
 {
-    ssize_t result =
-        wire->length ? send(stream->descriptor, wire->data, wire->length, MSG_NOSIGNAL) : 0;
+    return stream->tls ? &stream->tls->to_send : &stream->output;
+}
+
+/* Turns the output into the bytes for the socket. */
+static bool encode(struct stream *stream)
+{
+    struct tls_session *tls = stream->tls;
+
+    if (stream->output.failed)
+        return false;
+    if (!tls || !tls->established)
+        return true;
+    reactor_lend_memory(stream->reactor, &tls->to_send);
+    if (!tls_session_write(tls, buffer_slice(&stream->output)))
+        return false;
+    reactor_take_memory(stream->reactor, &stream->output);
+    if (stream->ending)
+        tls_session_say_goodbye(tls);
+    return true;
+}
+
+/* Given what the socket took, empties the wire. Zero or a negative errno. */
+static int queue_rest(struct stream *stream, ssize_t result)
+{
+    struct buffer *wire = wire_of(stream);
     size_t sent = result > 0 ? (size_t)result : 0;
 
-    if (result < 0 && errno != EAGAIN && errno != EINTR)
-        return -errno;
+    if (result < 0 && result != -EAGAIN && result != -EINTR)
+        return (int)result;
     if (sent == wire->length) {
         reactor_take_memory(stream->reactor, wire);
         return 0;
@@ -117,43 +139,65 @@ static int send_or_queue(struct stream *stream, struct buffer *wire)
     return 0;
 }
 
-/* The bytes for the socket, or NULL if they could not be made. */
-static struct buffer *encode(struct stream *stream)
+static void report(struct stream *stream)
 {
-    struct tls_session *tls = stream->tls;
-
-    if (stream->output.failed)
-        return NULL;
-    if (!tls)
-        return &stream->output;
-    if (tls->established) {
-        reactor_lend_memory(stream->reactor, &tls->to_send);
-        if (!tls_session_write(tls, buffer_slice(&stream->output)))
-            return NULL;
-        reactor_take_memory(stream->reactor, &stream->output);
-        if (stream->ending)
-            tls_session_say_goodbye(tls);
-    }
-    return &tls->to_send;
-}
-
-void stream_flush(struct stream *stream)
-{
-    if (stream->dead || !can_send(stream))
+    if (stream->dead)
         return;
-
-    struct buffer *wire = encode(stream);
-    int result = wire ? send_or_queue(stream, wire) : -ENOMEM;
-
-    if (result < 0) {
-        fail_sending(stream, result);
+    if (stream->send_error) {
+        fail_sending(stream, stream->send_error);
         return;
     }
-    if (stream->sending || stream->output.length || !stream->congested)
+    if (!stream->congested || stream->sending || stream->output.length || stream->flush.queued)
         return;
     if (stream->half_closes)
         shutdown(stream->descriptor, SHUT_WR);
     stream->congested = false;
     if (stream->events->drained)
         stream->events->drained(stream->owner);
+}
+
+/* Takes the flushes at the front of the queue, and returns how many have a socket to send on. */
+static size_t gather(struct deferred *flush, struct stream *streams[static SENDER_ORDERS_MAX])
+{
+    struct reactor *reactor = CONTAINER_OF(flush, struct stream, flush)->reactor;
+    size_t count = 0;
+
+    do {
+        struct stream *stream = CONTAINER_OF(flush, struct stream, flush);
+
+        reactor_cancel(reactor, flush);
+        if (!stream->dead && can_send(stream))
+            streams[count++] = stream;
+        flush = TAILQ_FIRST(&reactor->deferred);
+    } while (count < SENDER_ORDERS_MAX && flush && flush->run == stream_flush);
+    return count;
+}
+
+/* An owner may write to any stream, or close it, so none is called until all have been sent. */
+void stream_flush(struct deferred *flush)
+{
+    struct stream *streams[SENDER_ORDERS_MAX];
+    struct stream *ordering[SENDER_ORDERS_MAX];
+    struct send_order orders[SENDER_ORDERS_MAX];
+    size_t count = gather(flush, streams);
+    size_t order_count = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        struct stream *stream = streams[i];
+
+        if (!encode(stream)) {
+            stream->send_error = -ENOMEM;
+        } else if (wire_of(stream)->length == 0) {
+            reactor_take_memory(stream->reactor, wire_of(stream));
+        } else {
+            ordering[order_count] = stream;
+            orders[order_count++] =
+                (struct send_order){stream->descriptor, buffer_slice(wire_of(stream)), 0};
+        }
+    }
+    sender_send(&CONTAINER_OF(flush, struct stream, flush)->reactor->sender, orders, order_count);
+    for (size_t i = 0; i < order_count; i++)
+        ordering[i]->send_error = queue_rest(ordering[i], orders[i].result);
+    for (size_t i = 0; i < count; i++)
+        report(streams[i]);
 }

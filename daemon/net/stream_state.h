@@ -45,8 +45,9 @@ struct stream {
 /* Reports the one failure that ends a stream. `reason` may be NULL. */
 void stream_fail(struct stream *stream, int cause, const char *reason);
 
-/* Sends what it can now, and leaves the rest to libuv. */
-void stream_flush(struct stream *stream);
+/* What `flush` runs. Sends what the socket will take now, and leaves the rest to libuv. The streams
+ * that are next in the reactor's queue are flushed with it. */
+void stream_flush(struct deferred *flush);
 
 /* Starts the send time-out anew, for a write that has to wait. */
 void stream_watch_sending(struct stream *stream);
