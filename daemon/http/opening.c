@@ -78,7 +78,7 @@ static void on_received(void *owner, struct slice bytes)
     CLEANUP(buffer_free) struct buffer held = opening->held;
 
     opening->held = (struct buffer){0};
-    if (held.length) {
+    if (held.data) {
         buffer_append(&held, bytes);
         bytes = buffer_slice(&held);
     }

@@ -223,7 +223,9 @@ static void on_upstream_drained(void *owner)
 {
     struct relay *relay = owner;
 
-    if (relay->body_ended)
+    /* On a pooled connection, what has drained may be the last request's body. */
+    if (relay->body_ended ||
+        (!relay->responded && !http_has_body(relay->exchange->request.body_length)))
         return;
     await_upstream(relay, false);
     exchange_read_body(relay->exchange, true);

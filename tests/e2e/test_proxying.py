@@ -154,6 +154,18 @@ def test_chunks_flow_as_they_come_and_a_client_that_leaves_frees_the_upstream(sl
     assert freed.wait(20)
 
 
+def test_client_that_cannot_be_written_to_frees_the_upstream(sluice, upstream, folder):
+    freed = []
+    upstream.script(
+        lambda request: request.connection.send(CHUNKED)
+        or freed.append(request.connection.at_end())
+    )
+    connection = sluice(listen=[f"unix:{folder}/in.sock"]).connect()
+    connection.socket.shutdown(socket.SHUT_RD)
+    connection.send(GET)
+    assert wait_until(lambda: freed) == [True]
+
+
 def test_large_bodies_arrive_intact_both_ways(sluice, upstream):
     upstream.default = lambda request: Reply(body=request.body)
     body = os.urandom(20_000_000)
