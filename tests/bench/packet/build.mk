@@ -11,4 +11,7 @@ $(OUT)/bench/packet_cost: $(call objects,tests/bench/packet/packet_cost.c tests/
 	@mkdir -p $(@D)
 	@$(LINK)
 
-bench-programs: $(OUT)/bench/packet_cost
+$(OUT)/bench/bare_pass.o: build/bpf/tests/bench/packet/bare_pass.bpf.o
+	@install -D -m 644 $< $@
+
+bench-programs: $(OUT)/bench/packet_cost $(OUT)/bench/bare_pass.o

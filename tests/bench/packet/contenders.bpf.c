@@ -1,7 +1,7 @@
 /* The usual XDP rate limiter, a bare drop, and a driver that gives each packet another source.
  *
- * The peer does less than Sluice: it has no allows, no VLANs or extension headers and one limit,
- * and it takes no lock, so it is not exact across CPUs. Its keys are as short as they can be. */
+ * The peer does less than Sluice: it has no allows, VLANs, extension headers or refunds, and it
+ * takes no lock, so it is not exact across CPUs. Its keys are as short as they can be. */
 #include <linux/bpf.h>
 #include <linux/if_ether.h>
 #include <linux/in.h>
@@ -38,6 +38,8 @@ struct prefix_key {
 /* As many buckets as one of Sluice's tables has. */
 MAP(buckets_v4, BPF_MAP_TYPE_LRU_HASH, __u32, struct bucket, 262144, 0);
 MAP(buckets_v6, BPF_MAP_TYPE_LRU_HASH, __u64, struct bucket, 262144, 0);
+MAP(network_buckets, BPF_MAP_TYPE_LRU_HASH, __u32, struct bucket, 262144, 0);
+MAP(served, BPF_MAP_TYPE_HASH, __u32, __u64, 65536, 0);
 MAP(bans_v4, BPF_MAP_TYPE_HASH, __u32, __u64, 1024, 0);
 MAP(bans_v6, BPF_MAP_TYPE_HASH, __u64, __u64, 1024, 0);
 MAP(banned_prefixes, BPF_MAP_TYPE_LPM_TRIE, struct prefix_key, __u64, 200000, BPF_F_NO_PREALLOC);
@@ -45,15 +47,15 @@ MAP(verdicts, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, XDP_PASS + 1, 0);
 MAP(contender, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, 1, 0);
 
 const volatile bool bans_are_prefixes;
-const volatile __u64 per_s = 1, burst = 1;
+const volatile __u64 address_per_s = 1, address_burst = 1;
+const volatile __u64 network_per_s, network_burst; /* for newcomers, if it is set */
 const volatile __u32 source_at, source_mask;
 __u32 packets;
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-INLINE __u32 charge(void *buckets, const void *key)
+INLINE __u32 charge(void *buckets, const void *key, __u64 per_s, __u64 burst, __u64 now_ns)
 {
-    __u64 now_ns = bpf_ktime_get_ns();
     struct bucket *bucket = bpf_map_lookup_elem(buckets, key);
 
     if (!bucket) {
@@ -70,6 +72,22 @@ INLINE __u32 charge(void *buckets, const void *key)
         tokens = burst * NS_PER_S;
     *bucket = (struct bucket){tokens - NS_PER_S, now_ns};
     return XDP_PASS;
+}
+
+INLINE __u32 charge_v4(__be32 address)
+{
+    __u64 now_ns = bpf_ktime_get_ns();
+    __u32 verdict = charge(&buckets_v4, &address, address_per_s, address_burst, now_ns);
+
+    if (!network_per_s || verdict == XDP_DROP)
+        return verdict;
+
+    const __u64 *served_until_ns = bpf_map_lookup_elem(&served, &address);
+    __be32 network = address & bpf_htonl(0xffffff00);
+
+    if (served_until_ns && *served_until_ns > now_ns)
+        return XDP_PASS;
+    return charge(&network_buckets, &network, network_per_s, network_burst, now_ns);
 }
 
 INLINE bool is_protected(const struct tcphdr *tcp, const void *end)
@@ -91,13 +109,15 @@ INLINE __u32 judge(const struct ethhdr *ethernet, const void *end)
         if (bans_are_prefixes ? bpf_map_lookup_elem(&banned_prefixes, &key)
                               : bpf_map_lookup_elem(&bans_v4, &key.address))
             return XDP_DROP;
-        return charge(&buckets_v4, &key.address);
+        return charge_v4(key.address);
     }
     if (ethernet->h_proto == bpf_htons(ETH_P_IPV6) && v6->nexthdr == IPPROTO_TCP &&
         is_protected((const void *)(v6 + 1), end)) {
         __u64 key = *(const __u64 *)&v6->saddr;
 
-        return bpf_map_lookup_elem(&bans_v6, &key) ? XDP_DROP : charge(&buckets_v6, &key);
+        if (bpf_map_lookup_elem(&bans_v6, &key))
+            return XDP_DROP;
+        return charge(&buckets_v6, &key, address_per_s, address_burst, bpf_ktime_get_ns());
     }
     return XDP_PASS;
 }

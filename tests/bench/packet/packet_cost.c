@@ -1,7 +1,8 @@
 /* Times Sluice's XDP program, the usual design and a bare drop with BPF_PROG_TEST_RUN.
  *
- *     packet_cost ipv4|ipv6 syn|ack SOURCES BANNED_PREFIXES ROUNDS
+ *     packet_cost ipv4|ipv6 ack|syn|lone-syn SOURCES BANNED_PREFIXES ROUNDS
  *
+ * A lone SYN meets the limit on its address and not the one on its network.
  * Prints a line for each round, with the three costs in nanoseconds a packet. */
 #include <bpf/bpf.h>
 #include <stdio.h>
@@ -12,7 +13,7 @@
 #include "kernel/state.h"
 #include "support/packet.h"
 
-enum { PACKETS_A_RUN = 1 << 19 };
+enum { PACKETS_A_RUN = 1 << 19, KNOWN_CLIENTS = 10000 };
 
 static void require(bool condition, const char *what)
 {
@@ -35,8 +36,7 @@ static void ban_prefixes(struct kernel *kernel, struct contenders_bpf *peer, siz
         generator = generator * UINT64_C(6364136223846793005) + 1;
         uint32_t number = i ? (uint32_t)(generator >> 32) : 2654435761U;
         unsigned bits = i % 100 < 75 ? 32 : i % 100 < 95 ? 24 : 19 + (unsigned)(i % 5);
-        struct address address =
-            filter_address_to((struct filter_address){0, FILTER_V4_MARK << 32 | number});
+        struct address address = filter_address_to(filter_address_v4(number));
         uint32_t key[2] = {bits};
 
         changes[i] = (struct kernel_list_change){
@@ -47,6 +47,31 @@ static void ban_prefixes(struct kernel *kernel, struct contenders_bpf *peer, siz
     }
     require(!kernel_change_lists(kernel, changes, count, &error), error.text);
     free(changes);
+}
+
+static void serve_clients(struct kernel *kernel, struct contenders_bpf *peer)
+{
+    uint64_t forever = UINT64_MAX;
+
+    for (uint32_t i = 1; i <= KNOWN_CLIENTS; i++) {
+        struct address address = filter_address_to(filter_address_v4(i * 2246822519U));
+
+        kernel_note_served(kernel, &address);
+        require(
+            !bpf_map_update_elem(bpf_map__fd(peer->maps.served), address.bytes + 12, &forever, 0),
+            "the peer's table of clients is full");
+    }
+}
+
+static void give_limits(const struct kernel *kernel, struct contenders_bpf *peer, bool is_syn)
+{
+    struct kernel_limit_status own = kernel->limits[is_syn ? KERNEL_CONNECTIONS : KERNEL_PACKETS];
+    struct kernel_limit_status network = kernel->limits[KERNEL_PREFIX_CONNECTIONS];
+
+    peer->rodata->address_per_s = own.rate.count;
+    peer->rodata->address_burst = own.burst;
+    peer->rodata->network_per_s = is_syn ? network.rate.count : 0;
+    peer->rodata->network_burst = network.burst;
 }
 
 static int64_t thread_ns(void)
@@ -74,9 +99,9 @@ static double time_program(struct contenders_bpf *peer, int program, const struc
 
 int main(int count, char **words)
 {
-    require(count == 6, "usage: ipv4|ipv6 syn|ack SOURCES BANNED_PREFIXES ROUNDS");
+    require(count == 6, "usage: ipv4|ipv6 ack|syn|lone-syn SOURCES BANNED_PREFIXES ROUNDS");
 
-    bool is_v4 = strcmp(words[1], "ipv4") == 0, is_syn = strcmp(words[2], "syn") == 0;
+    bool is_v4 = strcmp(words[1], "ipv4") == 0, is_syn = strcmp(words[2], "ack") != 0;
     size_t prefixes = strtoul(words[4], NULL, 10);
     struct packet packet = {.flags = is_syn ? FLAG_SYN : FLAG_ACK};
     struct kernel_settings settings = {
@@ -86,20 +111,20 @@ int main(int count, char **words)
     struct error error;
     struct frame frame;
 
+    if (strcmp(words[2], "lone-syn") == 0)
+        settings.limits[KERNEL_PREFIX_CONNECTIONS].state = KERNEL_BUCKET_OFF;
     require(peer, "cannot open the peer");
     require(!kernel_open(&settings, &kernel, &error), error.text);
     address_parse(slice_of(is_v4 ? "192.0.2.1" : "2001:db8::1"), &packet.source);
     packet_build(&packet, &frame);
 
-    struct kernel_limit_status limit = kernel->limits[is_syn ? KERNEL_CONNECTIONS : KERNEL_PACKETS];
-
-    peer->rodata->per_s = limit.rate.count;
-    peer->rodata->burst = limit.burst;
+    give_limits(kernel, peer, is_syn);
     peer->rodata->bans_are_prefixes = prefixes > 0;
     peer->rodata->source_at = (uint32_t)frame.ip_at + 12;
     peer->rodata->source_mask = (uint32_t)strtoul(words[3], NULL, 10) - 1;
     require(!contenders_bpf__load(peer), "cannot load the peer");
     ban_prefixes(kernel, peer, prefixes);
+    serve_clients(kernel, peer);
 
     int programs[] = {kernel->program.xdp, bpf_program__fd(peer->progs.usual),
                       bpf_program__fd(peer->progs.bare_drop)};

@@ -1,9 +1,9 @@
-/* Sends a counted flood of TCP packets from sources in 10.0.0.0/8 down a test host's veth.
+/* Sends counted floods of TCP packets from sources in 10.0.0.0/8 down a test host's veth.
  *
- *     forged_flood INTERFACE TO_MAC TO_IP PORT syn|ack SOURCES FIRST COUNT
+ *     forged_flood INTERFACE TO_MAC TO_IP PORT syn|ack SOURCES
  *
- * The receiving side runs within the send call, so the nanoseconds a packet that it prints include
- * whatever filter is there. */
+ * Reads a count from each line of its input, and answers with the nanoseconds that a packet took.
+ * The receiving side runs within the send call, so they include whatever filter is there. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <linux/if_packet.h>
@@ -11,15 +11,17 @@
 #include <netinet/ether.h>
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 
-enum { BATCH = 64, STALLS_MAX = 200000 };
+enum { BATCH = 64, STALLS_MAX = 10000 };
 
 struct headers {
     struct iphdr ip;
@@ -50,12 +52,51 @@ static struct headers from_source(struct headers headers, uint32_t number)
     return headers;
 }
 
+struct flood {
+    int sender;
+    struct sockaddr_ll link;
+    struct headers pattern;
+    unsigned long sources;
+    unsigned long sent;
+};
+
+static bool send_packets(struct flood *flood, unsigned long count)
+{
+    struct headers batch[BATCH];
+    struct iovec parts[BATCH];
+    struct mmsghdr messages[BATCH];
+    unsigned long end = flood->sent + count;
+
+    for (size_t i = 0; i < BATCH; i++) {
+        parts[i] = (struct iovec){&batch[i], sizeof *batch};
+        messages[i].msg_hdr = (struct msghdr){.msg_name = &flood->link,
+                                              .msg_namelen = sizeof flood->link,
+                                              .msg_iov = &parts[i],
+                                              .msg_iovlen = 1};
+    }
+    for (unsigned stalls = 0; flood->sent < end;) {
+        for (size_t i = 0; i < BATCH; i++)
+            batch[i] = from_source(flood->pattern, (uint32_t)((flood->sent + i) % flood->sources));
+
+        int result = sendmmsg(flood->sender, messages, (unsigned)MIN(BATCH, end - flood->sent), 0);
+
+        /* With XDP a veth has a ring, which fills if the receiving side is put off. */
+        if (result >= 0)
+            flood->sent += (unsigned long)result;
+        else if (errno == ENOBUFS && ++stalls < STALLS_MAX)
+            usleep(100);
+        else
+            return false;
+    }
+    return true;
+}
+
 int main(int count, char **words)
 {
-    const struct ether_addr *mac = count == 9 ? ether_aton(words[2]) : NULL;
+    const struct ether_addr *mac = count == 7 ? ether_aton(words[2]) : NULL;
 
     if (!mac) {
-        fputs("usage: INTERFACE TO_MAC TO_IP PORT syn|ack SOURCES FIRST COUNT\n", stderr);
+        fputs("usage: INTERFACE TO_MAC TO_IP PORT syn|ack SOURCES\n", stderr);
         return 2;
     }
     struct sockaddr_ll link = {.sll_family = AF_PACKET,
@@ -74,38 +115,21 @@ int main(int count, char **words)
                 .th_off = 5,
                 .th_flags = strcmp(words[5], "syn") == 0 ? TH_SYN : TH_ACK},
     };
-    unsigned long sources = strtoul(words[6], NULL, 10), first = strtoul(words[7], NULL, 10);
-    unsigned long packets = strtoul(words[8], NULL, 10), sent = 0, stalls = 0;
-    int sender = socket(AF_PACKET, SOCK_DGRAM, 0);
-    struct headers batch[BATCH];
-    struct iovec parts[BATCH];
-    struct mmsghdr messages[BATCH];
+    struct flood flood = {socket(AF_PACKET, SOCK_DGRAM, 0), link, pattern,
+                          strtoul(words[6], NULL, 10), 0};
+    char line[32];
 
-    memcpy(link.sll_addr, mac, ETH_ALEN);
-    for (size_t i = 0; i < BATCH; i++) {
-        parts[i] = (struct iovec){&batch[i], sizeof *batch};
-        messages[i].msg_hdr = (struct msghdr){
-            .msg_name = &link, .msg_namelen = sizeof link, .msg_iov = &parts[i], .msg_iovlen = 1};
-    }
-    int64_t began_us = clock_monotonic_us();
+    memcpy(flood.link.sll_addr, mac, ETH_ALEN);
+    while (fgets(line, sizeof line, stdin)) {
+        unsigned long packets = strtoul(line, NULL, 10);
+        int64_t began_us = clock_monotonic_us();
 
-    while (sent < packets) {
-        for (size_t i = 0; i < BATCH; i++)
-            batch[i] = from_source(pattern, (uint32_t)((first + sent + i) % sources));
-
-        int result = sendmmsg(sender, messages, BATCH, 0);
-
-        /* With XDP a veth has a ring, which fills if the receiving side is put off. */
-        if (result < 0 && errno == ENOBUFS && ++stalls < STALLS_MAX) {
-            usleep(100);
-            continue;
-        }
-        if (result < 0) {
+        if (!send_packets(&flood, packets)) {
             perror("forged_flood");
             return 1;
         }
-        sent += (unsigned long)result;
+        printf("%.2f\n", (double)(clock_monotonic_us() - began_us) * 1000 / (double)packets);
+        fflush(stdout);
     }
-    printf("%.2f\n", (double)(clock_monotonic_us() - began_us) * 1000 / (double)sent);
     return 0;
 }

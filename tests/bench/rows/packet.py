@@ -13,7 +13,8 @@ FACTORS = {1: 2, 131_072: 3, 4_194_304: 5}
 # What follows the title, the family, the packet, banned prefixes, and one target for all sizes.
 CASES = [
     ("", "ipv4", "ack", 0, None),
-    (", SYNs", "ipv4", "syn", 0, None),
+    (", SYNs, limited by address", "ipv4", "lone-syn", 0, None),
+    (", SYNs, limited by address and network", "ipv4", "syn", 0, None),
     (", 100,000 banned prefixes", "ipv4", "ack", 100_000, 2),
     (", IPv6", "ipv6", "ack", 0, 2),
 ]
@@ -34,5 +35,4 @@ def run(bench: Bench) -> Iterator[Figure]:
                     USUAL: [theirs - floor for _, theirs, floor in rounds],
                 },
                 cheaper(factor or FACTORS[sources]),
-                "A SYN meets two limits in Sluice, and one in the peer." * (kind == "syn"),
             )
