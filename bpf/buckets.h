@@ -3,7 +3,11 @@
 
 #include "maps.h"
 
-#define SWAP_TRIES 3
+/* The built-in that yields a truth value costs several instructions more. */
+FILTER_INLINE bool swap(void *word, __u64 expected, __u64 wanted)
+{
+    return __sync_val_compare_and_swap((__u64 *)word, expected, wanted) == expected;
+}
 
 FILTER_INLINE struct bucket_set *bucket_set_of(enum filter_limit_id limit, __u64 owner)
 {
@@ -46,14 +50,9 @@ FILTER_INLINE struct bucket *bucket_fullest(struct bucket_set *set)
 
 /* The owner's bucket. One who has none takes over the fullest in the set, so an abuser's, being
  * the emptiest, outlasts any number of forged sources. */
-FILTER_INLINE __s64 *bucket_of(enum filter_limit_id limit, __u64 owner, __s64 now_ns,
+FILTER_INLINE __s64 *bucket_of(struct bucket_set *set, __u64 owner, __s64 now_ns,
                                struct filter_counters *tally)
 {
-    struct bucket_set *set = bucket_set_of(limit, owner);
-
-    if (!set)
-        return NULL;
-
     struct bucket *bucket = bucket_owned(set, owner);
 
     if (bucket)
@@ -68,43 +67,43 @@ FILTER_INLINE __s64 *bucket_of(enum filter_limit_id limit, __u64 owner, __s64 no
     bucket = bucket_owned(set, owner);
     if (bucket)
         return &bucket->full_at_ns;
-    if (__sync_bool_compare_and_swap(&victim->owner, previous, owner) && full_at_ns > now_ns) {
-        __sync_val_compare_and_swap(&victim->full_at_ns, full_at_ns, now_ns);
+    if (swap(&victim->owner, previous, owner) && RARELY(full_at_ns > now_ns)) {
+        swap(&victim->full_at_ns, full_at_ns, now_ns);
         tally->evictions++;
     }
     return &victim->full_at_ns;
 }
 
-FILTER_INLINE bool bucket_has(__s64 *full_at_ns, const struct filter_limit *limit, __s64 cost_ns,
-                              __s64 now_ns)
+/* `seen` is what was read from `full_at_ns`. */
+FILTER_INLINE bool bucket_has(__s64 *full_at_ns, __s64 seen, const struct filter_limit *limit,
+                              __s64 cost_ns, __s64 now_ns)
 {
-    __s64 seen = READ_ONCE(*full_at_ns);
     __s64 empty = now_ns + limit->depth_ns;
 
+    if (seen + cost_ns <= empty)
+        return true;
     /* Emptier than empty: a packet was charged at a slower rate just as that was replaced. */
-    if (seen > empty + BUCKET_SKEW_NS)
-        __sync_val_compare_and_swap(full_at_ns, seen, empty);
-    return seen + cost_ns <= empty;
+    if (RARELY(seen > empty + BUCKET_SKEW_NS))
+        swap(full_at_ns, seen, empty);
+    return false;
 }
 
 FILTER_INLINE bool bucket_take(__s64 *full_at_ns, const struct filter_limit *limit, __s64 cost_ns,
                                __s64 now_ns)
 {
-    __s64 latest = now_ns + limit->depth_ns - cost_ns;
+    __s64 seen = READ_ONCE(*full_at_ns);
 
-    if (!bucket_has(full_at_ns, limit, cost_ns, now_ns))
+    if (!bucket_has(full_at_ns, seen, limit, cost_ns, now_ns))
         return false;
-    for (int tries = 0; tries < SWAP_TRIES; tries++) {
-        __s64 seen = READ_ONCE(*full_at_ns);
+    if (USUALLY(swap(full_at_ns, seen, (seen > now_ns ? seen : now_ns) + cost_ns)))
+        return true;
 
-        if (seen > latest)
-            return false;
-        if (__sync_bool_compare_and_swap(full_at_ns, seen,
-                                         (seen > now_ns ? seen : now_ns) + cost_ns))
-            return true;
-    }
-    /* Adding cannot lose a race. It never admits too many, but may overdraw by a packet a CPU. */
-    return __sync_fetch_and_add(full_at_ns, cost_ns) <= latest;
+    /* Another CPU has just brought the time up to now. That leaves an addition, which cannot lose
+     * a race, and which is taken back if the tokens have gone. */
+    if (__sync_fetch_and_add(full_at_ns, cost_ns) + cost_ns <= now_ns + limit->depth_ns)
+        return true;
+    __sync_fetch_and_add(full_at_ns, -cost_ns);
+    return false;
 }
 
 /* Accepts NULL. */

@@ -10,22 +10,21 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 #define VIEW_OF(context)                                                                           \
     ((struct view){(const void *)(long)(context)->data, (const void *)(long)(context)->data_end})
 
-FILTER_INLINE const struct filter_rules *active_rules(void)
+FILTER_INLINE struct trial trial_open(__u32 segments)
 {
-    return &control.rules[control.active & 1];
+    struct trial trial = {.tally = array_at(&counters, 0),
+                          .rules = &control.rules[control.active & 1],
+                          .segments = segments};
+
+    /* Or the compiler works it out again at each use. */
+    OPAQUE(trial.rules);
+    return trial;
 }
 
-FILTER_INLINE bool should_drop(struct trial *trial, enum shape shape)
+FILTER_INLINE bool judge_and_count(struct trial *trial, enum shape shape)
 {
-    struct filter_counters *tally = array_at(&counters, 0);
+    struct filter_counters *tally = trial->tally;
 
-    if (!tally)
-        return false;
-    if (shape == SHAPE_OTHER || shape == SHAPE_RUNT) {
-        tally->packets[OUTCOME_UNJUDGED] += trial->segments;
-        return false;
-    }
-    trial->tally = tally;
     trial->now_ns = control.clock.origin_ns + (__s64)bpf_jiffies64() * control.clock.tick_ns;
     trial->client_hash = filter_hash(&control.key, filter_client(trial->rules, trial->source), 0);
 
@@ -36,7 +35,7 @@ FILTER_INLINE bool should_drop(struct trial *trial, enum shape shape)
         return false;
     }
     source_note_drop(trial, outcome);
-    if (trial->rules->shadow) {
+    if (RARELY(trial->rules->shadow)) {
         tally->would_drop[outcome] += trial->segments;
         return false;
     }
@@ -44,10 +43,28 @@ FILTER_INLINE bool should_drop(struct trial *trial, enum shape shape)
     return true;
 }
 
+FILTER_INLINE bool should_drop(struct trial *trial, enum shape shape)
+{
+    if (shape == SHAPE_OTHER || shape == SHAPE_RUNT) {
+        trial->tally->packets[OUTCOME_UNJUDGED] += trial->segments;
+        return false;
+    }
+    if (!filter_address_is_v4(trial->source))
+        return judge_and_count(trial, shape);
+
+    /* In this copy the compiler knows three quarters of the address, and folds them away. */
+    trial->source = filter_address_v4((__u32)trial->source.low);
+    return judge_and_count(trial, shape);
+}
+
 SEC("xdp")
 int sluice_xdp(struct xdp_md *context)
 {
-    struct trial trial = {.rules = active_rules(), .segments = 1};
+    struct trial trial = trial_open(1);
+
+    if (!trial.tally)
+        return XDP_PASS;
+
     enum shape shape = parse_ethernet(VIEW_OF(context), trial.rules, &trial.source);
 
     return should_drop(&trial, shape) ? XDP_DROP : XDP_PASS;
@@ -71,11 +88,15 @@ FILTER_INLINE enum shape parse_buffer(const struct __sk_buff *packet, bool has_e
 
 FILTER_INLINE int classify(struct __sk_buff *packet, bool has_ethernet)
 {
-    struct trial trial = {.rules = active_rules(), .segments = count_segments(packet)};
+    struct trial trial = trial_open(count_segments(packet));
+
+    if (!trial.tally)
+        return TC_ACT_UNSPEC;
+
     enum shape shape = parse_buffer(packet, has_ethernet, &trial);
 
     /* Headers may lie beyond the part of the buffer that a program can see. */
-    if (shape >= SHAPE_RUNT) {
+    if (RARELY(shape >= SHAPE_RUNT)) {
         bool pulled = !bpf_skb_pull_data(packet, packet->len < HEADER_BYTES_MAX ? packet->len
                                                                                 : HEADER_BYTES_MAX);
 

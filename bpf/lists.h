@@ -20,11 +20,20 @@ FILTER_INLINE struct list_probe list_probe_for(struct filter_address source,
                                                const struct list_length *length)
 {
     const struct list_chains *chains = array_at(&list_chains, 0);
-    struct list_probe probe = {filter_address_masked(source, length->mask), (__u32)length->bits, 0};
+    struct list_probe probe = {filter_address_masked(source, &length->mask), (__u32)length->bits,
+                               0};
 
     if (chains)
-        probe.index = chains->first[list_chain(&control.key, probe.prefix, probe.bits)];
+        probe.index = chains->first[list_chain(&control.list_key, probe.prefix, probe.bits)];
     return probe;
+}
+
+/* Multiplying is quicker than dividing. An end that would overflow is two centuries away. */
+FILTER_INLINE bool list_entry_is_live(const struct list_entry *entry, __s64 now_ns)
+{
+    __s64 until_us = READ_ONCE(entry->until_us);
+
+    return until_us >= 1LL << 53 || until_us * 1000 > now_ns + control.clock.wall_offset_ns;
 }
 
 FILTER_INLINE int list_walk(struct list_probe *probe, int steps, __s64 now_ns)
@@ -41,8 +50,7 @@ FILTER_INLINE int list_walk(struct list_probe *probe, int steps, __s64 now_ns)
                            (entry->address.low ^ probe->prefix.low) | (entry->bits ^ probe->bits);
 
         OPAQUE(difference);
-        if (!difference &&
-            entry->until_us > (__s64)((__u64)(now_ns + control.clock.wall_offset_ns) / 1000))
+        if (!difference && list_entry_is_live(entry, now_ns))
             kinds |= entry->kind;
         probe->index = entry->next;
     }
@@ -83,17 +91,6 @@ __noinline int list_search_fully(__u64 high, __u64 low, __u32 family, __u32 cell
 }
 /* NOLINTEND(misc-definitions-in-headers) */
 
-/* BPF has no instruction for this, so it counts the ones below the lowest one. */
-FILTER_INLINE __u32 lowest_bit(__u32 bits)
-{
-    __u32 ones = (bits - 1) & ~bits;
-
-    OPAQUE(ones);
-    ones -= ones >> 1 & 0x55555555;
-    ones = (ones & 0x33333333) + (ones >> 2 & 0x33333333);
-    return (((ones + (ones >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24) % 32;
-}
-
 FILTER_INLINE int list_search(struct filter_address source, __s64 now_ns)
 {
     enum list_family family = filter_address_is_v4(source) ? LIST_V4 : LIST_V6;
@@ -102,19 +99,25 @@ FILTER_INLINE int list_search(struct filter_address source, __s64 now_ns)
     if (!screen->length_count)
         return 0;
 
-    __u32 cell = screen->cells[list_region(source, family)] | screen->everywhere;
+    __u32 region = list_region(source, family);
+
+    /* The compiler may bound it before an exclusive or, which older verifiers cannot follow. */
+    OPAQUE(region);
+
+    __u32 cell = screen->cells[region % LIST_REGIONS] | screen->everywhere;
     __u32 left = cell;
     int kinds = 0;
 
     /* With more lengths than that, a bit stands for several. */
     for (int tries = 0; left && tries < SHORT_SEARCH_LENGTHS && screen->length_count <= 32;
          tries++) {
-        struct list_probe probe = list_probe_for(source, &screen->lengths[lowest_bit(left)]);
+        struct list_probe probe =
+            list_probe_for(source, &screen->first_lengths[list_place_of(left)]);
 
         kinds |= list_walk(&probe, SHORT_SEARCH_ENTRIES, now_ns);
-        if (probe.index)
+        if (RARELY(probe.index))
             break;
         left &= left - 1;
     }
-    return left ? list_search_fully(source.high, source.low, family, cell, now_ns) : kinds;
+    return RARELY(left) ? list_search_fully(source.high, source.low, family, cell, now_ns) : kinds;
 }

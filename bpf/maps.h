@@ -13,6 +13,9 @@
 /* Hides where a value came from, so that the compiler keeps arithmetic as it is written. */
 #define OPAQUE(value) asm volatile("" : "+r"(value))
 
+#define USUALLY(condition) __builtin_expect(!!(condition), 1)
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+
 /* Being mappable also aligns an array's values to cache lines. */
 #define SHARED_ARRAY(name, value_type, count)                                                      \
     struct {                                                                                       \
@@ -25,7 +28,7 @@
 
 /* NOLINTBEGIN(misc-definitions-in-headers): the program is one translation unit. */
 SHARED_ARRAY(buckets, struct bucket_set, (BUCKET_TABLES * BUCKET_SETS));
-SHARED_ARRAY(served, struct served_set, SERVED_SETS);
+SHARED_ARRAY(served, struct served_set, SERVED_SETS + 1);
 SHARED_ARRAY(list_entries, struct list_entry, LIST_ENTRIES_MAX + 1);
 SHARED_ARRAY(list_chains, struct list_chains, 1);
 
@@ -41,14 +44,14 @@ struct shared_bucket newcomers;
 struct filter_control control;
 struct list_screen screens[LIST_FAMILY_COUNT];
 struct dropped_source sources[SOURCES];
+__u8 served_hints[SERVED_SETS];
 __u64 sampled_jiffies;
 /* NOLINTEND(misc-definitions-in-headers) */
 
-/* Starts a line on its way into the cache, so that several misses overlap. Accepts NULL. */
+/* Starts a line on its way into the cache, so that several misses overlap. */
 FILTER_INLINE void prefetch(const void *line)
 {
-    if (line)
-        (void)*(const volatile __u64 *)line;
+    (void)*(const volatile __u64 *)line;
 }
 
 FILTER_INLINE void *array_at(void *array, __u32 index)

@@ -43,7 +43,7 @@ struct view {
 
 FILTER_INLINE bool view_has(struct view view, __u32 bytes)
 {
-    return view.at + bytes <= view.end;
+    return USUALLY(view.at + bytes <= view.end);
 }
 
 /* The verifier ties a bounds check to one pointer, so the compiler must not compute it twice. */
@@ -52,6 +52,16 @@ FILTER_INLINE struct view view_after(struct view view, __u64 bytes)
     view.at += bytes;
     OPAQUE(view.at);
     return view;
+}
+
+/* Makes the verifier forget a value, as it does with any that is stored in the middle of a stack
+ * slot. Otherwise it would check the rest of the program again for each sequence of headers. */
+FILTER_INLINE __u16 blurred(__u16 value)
+{
+    volatile __u16 slot[4] __attribute__((aligned(8)));
+
+    slot[1] = value;
+    return slot[1];
 }
 
 FILTER_INLINE __u16 read_16(const __u8 *at)
@@ -63,7 +73,7 @@ FILTER_INLINE __u16 read_16(const __u8 *at)
  * they must not pass for flags. Merged packets of over 64 KiB give their length as 0. */
 FILTER_INLINE __s64 claimed_bytes(__u16 length)
 {
-    return length ? length : 1 << 20;
+    return USUALLY(length) ? length : 1 << 20;
 }
 
 FILTER_INLINE enum shape parse_tcp(struct view view, __s64 claimed,
@@ -96,7 +106,7 @@ FILTER_INLINE enum shape parse_ipv4(struct view view, const struct filter_rules 
     if (ip->protocol != IPPROTO_TCP || ip->frag_off & bpf_htons(0x1fff) ||
         header_bytes < sizeof *ip)
         return SHAPE_OTHER;
-    *source = (struct filter_address){0, FILTER_V4_MARK << 32 | bpf_ntohl(ip->saddr)};
+    *source = filter_address_v4(bpf_ntohl(ip->saddr));
     view = view_after(view, header_bytes);
     return parse_tcp(view, claimed_bytes(bpf_ntohs(ip->tot_len)) - header_bytes, rules);
 }
@@ -124,7 +134,7 @@ FILTER_INLINE enum shape parse_ipv6(struct view view, const struct filter_rules 
     /* A mapped source would borrow an IPv4 client's standing, so it counts as "::". */
     *source = filter_address_is_v4(address) ? (struct filter_address){0, 0} : address;
 
-    for (int count = 0; protocol != IPPROTO_TCP; count++) {
+    for (int count = 0; RARELY(protocol != IPPROTO_TCP); count++) {
         if (!is_extension(protocol))
             return SHAPE_OTHER;
         if (count == EXTENSIONS_MAX || offset > TCP_OFFSET_MAX)
@@ -139,7 +149,7 @@ FILTER_INLINE enum shape parse_ipv6(struct view view, const struct filter_rules 
 
         __u64 unit = protocol == IPPROTO_FRAGMENT ? 0 : protocol == IPPROTO_AH ? 4 : 8;
 
-        offset += 8 + unit * extension.at[1];
+        offset = blurred((__u16)(offset + 8 + unit * extension.at[1]));
         protocol = extension.at[0];
     }
     OPAQUE(offset);
@@ -160,23 +170,32 @@ FILTER_INLINE enum shape parse_ip(struct view view, __be16 type, const struct fi
     return SHAPE_OTHER;
 }
 
+FILTER_INLINE bool is_vlan_tag(__be16 type)
+{
+    return type == bpf_htons(ETH_P_8021Q) || type == bpf_htons(ETH_P_8021AD);
+}
+
 FILTER_INLINE enum shape parse_ethernet(struct view view, const struct filter_rules *rules,
                                         struct filter_address *source)
 {
     if (!view_has(view, ETH_HLEN))
         return SHAPE_RUNT;
 
-    __be16 type = ((const struct ethhdr *)view.at)->h_proto;
+    __be16 type = *(const __be16 *)(view.at + 2L * ETH_ALEN);
 
     view = view_after(view, ETH_HLEN);
-    for (int count = 0; type == bpf_htons(ETH_P_8021Q) || type == bpf_htons(ETH_P_8021AD);
-         count++) {
-        if (count == VLAN_TAGS_MAX)
-            return SHAPE_ANONYMOUS;
-        if (!view_has(view, VLAN_TAG_BYTES))
-            return SHAPE_RUNT;
-        type = *(const __be16 *)(view.at + 2);
-        view = view_after(view, VLAN_TAG_BYTES);
+    if (RARELY(is_vlan_tag(type))) {
+        __u16 bytes = 0;
+
+        for (struct view tag = view; is_vlan_tag(type); tag = view_after(tag, VLAN_TAG_BYTES)) {
+            if (bytes == VLAN_TAGS_MAX * VLAN_TAG_BYTES)
+                return SHAPE_ANONYMOUS;
+            if (!view_has(tag, VLAN_TAG_BYTES))
+                return SHAPE_RUNT;
+            type = *(const __be16 *)(tag.at + 2);
+            bytes += VLAN_TAG_BYTES;
+        }
+        view = view_after(view, blurred(bytes) % 64);
     }
     return parse_ip(view, type, rules, source);
 }

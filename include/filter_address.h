@@ -20,15 +20,21 @@ struct filter_hash_key {
     __u64 offset;
 };
 
-FILTER_INLINE bool filter_address_is_v4(struct filter_address address)
+FILTER_INLINE struct filter_address filter_address_v4(__u32 number)
 {
-    return address.high == 0 && address.low >> 32 == FILTER_V4_MARK;
+    return (struct filter_address){0, FILTER_V4_MARK << 32 | number};
 }
 
-FILTER_INLINE struct filter_address filter_address_masked(struct filter_address address,
-                                                          struct filter_address mask)
+FILTER_INLINE bool filter_address_is_v4(struct filter_address address)
 {
-    return (struct filter_address){address.high & mask.high, address.low & mask.low};
+    return (address.high | (address.low >> 32 ^ FILTER_V4_MARK)) == 0;
+}
+
+/* Passed by value, a mask in a table would be copied a byte at a time. */
+FILTER_INLINE struct filter_address filter_address_masked(struct filter_address address,
+                                                          const struct filter_address *mask)
+{
+    return (struct filter_address){address.high & mask->high, address.low & mask->low};
 }
 
 /* The /24 or /48 whose newcomers share a bucket. */
@@ -48,6 +54,5 @@ FILTER_INLINE __u64 filter_hash(const struct filter_hash_key *key, struct filter
                  key->factors[2] * (address.low >> 32) + key->factors[3] * (__u32)address.low +
                  key->offset * (salt + 1);
 
-    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15ULL;
-    return hash ^ hash >> 32;
+    return (hash ^ hash >> 32) * 0x9e3779b97f4a7c15ULL;
 }

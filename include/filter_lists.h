@@ -43,8 +43,16 @@ struct list_screen {
     __u32 length_count;
     __u32 everywhere; /* joins every cell, for prefixes that span too many of them */
     struct list_length lengths[LIST_LENGTHS_MAX];
+    struct list_length first_lengths[32]; /* the same again, by list_place_of() their bits */
     __u32 cells[LIST_REGIONS];
 };
+
+/* A different number below 32 for each lowest set bit, by a de Bruijn sequence, since BPF has no
+ * instruction that finds a bit. */
+FILTER_INLINE __u32 list_place_of(__u32 bits)
+{
+    return (bits & -bits) * 0x077cb531U >> 27;
+}
 
 /* A region is an IPv4 /18, or the IPv6 /32s that fold onto one cell. */
 FILTER_INLINE __u32 list_region(struct filter_address address, enum list_family family)

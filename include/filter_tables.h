@@ -38,7 +38,8 @@ struct filter_clock {
 
 struct filter_control {
     struct filter_clock clock;
-    struct filter_hash_key key;
+    struct filter_hash_key key; /* an upgrade passes it on, with the served addresses */
+    struct filter_hash_key list_key;
     __u64 active; /* the daemon fills the other set of rules, then switches */
     struct filter_rules rules[2];
 };
@@ -47,7 +48,7 @@ FILTER_INLINE struct filter_address filter_client(const struct filter_rules *rul
                                                   struct filter_address address)
 {
     return filter_address_is_v4(address) ? address
-                                         : filter_address_masked(address, rules->client_mask);
+                                         : filter_address_masked(address, &rules->client_mask);
 }
 
 #define BUCKET_SET_BITS 16
@@ -90,6 +91,14 @@ struct served_set {
     __u64 marks[SERVED_WAYS];
 };
 
+/* Follows the last set, for the process that takes over. */
+struct served_label {
+    __u64 format; /* changes with the sets' layout and with filter_hash() */
+    struct filter_hash_key key;
+};
+
+#define SERVED_FORMAT 0x736c756963650001ULL
+
 FILTER_INLINE __u32 served_set_index(__u64 hash)
 {
     return (__u32)(hash >> (64 - SERVED_SET_BITS));
@@ -98,6 +107,13 @@ FILTER_INLINE __u32 served_set_index(__u64 hash)
 FILTER_INLINE __u64 served_mark(__u64 hash, __s64 time_ns)
 {
     return hash << 32 | (__u32)(time_ns >> 30);
+}
+
+/* Each set has a byte of hints, with a bit set for each of its marks. The hints fit a cache, and
+ * spare most newcomers a look at their set. */
+FILTER_INLINE __u8 served_hint(__u64 mark)
+{
+    return (__u8)(1U << (mark >> 32) % 8);
 }
 
 FILTER_INLINE bool served_set_has(const struct served_set *set, __u64 hash, __s64 now_ns)

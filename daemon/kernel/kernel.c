@@ -112,10 +112,14 @@ int kernel_attach(struct kernel *kernel, const char *const *interfaces, size_t i
                   struct error *error)
 {
     int links[KERNEL_INTERFACES_MAX];
-    size_t link_count = MIN(inherited_count, COUNT_OF(links));
+    size_t link_count = 0;
 
-    for (size_t i = 0; i < link_count; i++)
-        links[i] = inherited[i];
+    for (size_t i = 0; i < MIN(inherited_count, COUNT_OF(links)); i++) {
+        if (tables_inherit_served(&kernel->program, inherited[i]))
+            close(inherited[i]);
+        else
+            links[link_count++] = inherited[i];
+    }
     pthread_mutex_lock(&kernel->lock);
     int result = open_interfaces(kernel, interfaces, interface_count, mode, error);
 
@@ -141,6 +145,8 @@ size_t kernel_export_links(struct kernel *kernel, int descriptors[static KERNEL_
             descriptors[count++] = kernel->interfaces[i].link;
     }
     pthread_mutex_unlock(&kernel->lock);
+    if (count < KERNEL_INTERFACES_MAX)
+        descriptors[count++] = kernel->program.served_table;
     return count;
 }
 

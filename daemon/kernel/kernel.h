@@ -66,7 +66,8 @@ int kernel_attach(struct kernel *kernel, const char *const *interfaces, size_t i
                   enum kernel_mode mode, const int *inherited, size_t inherited_count,
                   struct error *error);
 
-/* The descriptors that a successor needs. They stay ours. Returns how many. */
+/* The descriptors that a successor needs: our XDP links and, if they leave room, the table of
+ * served addresses. They stay ours. Returns how many. */
 size_t kernel_export_links(struct kernel *kernel, int descriptors[static KERNEL_INTERFACES_MAX]);
 
 /* After a successor has attached: stops tending the interfaces, and detaches nothing on closing. */

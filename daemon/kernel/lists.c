@@ -23,7 +23,7 @@ static uint32_t *chain_of(const struct lists *lists, struct filter_address addre
 {
     const struct program *program = lists->program;
 
-    return &program->list_chains->first[list_chain(&program->control->key, address, bits)];
+    return &program->list_chains->first[list_chain(&program->control->list_key, address, bits)];
 }
 
 static bool entry_is_for(const struct list_entry *entry, struct filter_address address,

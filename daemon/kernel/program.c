@@ -84,6 +84,7 @@ static int map_memory(struct program *program, struct error *error)
     program->control = &skeleton->bss->control;
     program->newcomers = &skeleton->bss->newcomers;
     program->sources = skeleton->bss->sources;
+    program->served_hints = skeleton->bss->served_hints;
     program->screens = skeleton->bss->screens;
     program->memory_bytes = sizeof *skeleton->bss;
     program->buckets = map_array(program, skeleton->maps.buckets);
@@ -95,8 +96,17 @@ static int map_memory(struct program *program, struct error *error)
     return 0;
 }
 
+void program_set_key(struct program *program, const struct filter_hash_key *key)
+{
+    struct served_label label = {SERVED_FORMAT, *key};
+
+    program->control->key = *key;
+    memcpy(&program->served[SERVED_SETS], &label, sizeof label);
+}
+
 int program_load(struct program *program, struct error *error)
 {
+    struct filter_hash_key key;
     struct timespec tick;
 
     complaint_listen();
@@ -114,7 +124,10 @@ int program_load(struct program *program, struct error *error)
     program->xdp = bpf_program__fd(program->skeleton->progs.sluice_xdp);
     program->tc = bpf_program__fd(program->skeleton->progs.sluice_tc);
     program->tc_ip = bpf_program__fd(program->skeleton->progs.sluice_tc_ip);
-    random_fill(&program->control->key, sizeof program->control->key);
+    program->served_table = bpf_map__fd(program->skeleton->maps.served);
+    random_fill(&program->control->list_key, sizeof program->control->list_key);
+    random_fill(&key, sizeof key);
+    program_set_key(program, &key);
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     program->tick_ns = program->control->clock.tick_ns = tick.tv_nsec;
     return program_set_clock(program, error);

@@ -14,6 +14,7 @@
 struct program {
     struct filter_bpf *skeleton;
     int xdp, tc, tc_ip; /* descriptors of the entry points */
+    int served_table;   /* and of the map behind `served` */
     int64_t tick_ns;
     uint64_t memory_bytes;
 
@@ -21,6 +22,7 @@ struct program {
     struct shared_bucket *newcomers;
     struct bucket_set *buckets;
     struct served_set *served;
+    uint8_t *served_hints;
     struct dropped_source *sources;
     struct list_screen *screens;
     struct list_chains *list_chains;
@@ -30,6 +32,9 @@ struct program {
 /* `program` is all zeros, and needs program_close() even after a failure. */
 int program_load(struct program *program, struct error *error);
 void program_close(struct program *program);
+
+/* Loses every bucket and served address, so it is for a program that is not yet attached. */
+void program_set_key(struct program *program, const struct filter_hash_key *key);
 
 /* Whether this kernel asks for CAP_BPF even to use what is already loaded. */
 bool program_needs_cap_bpf(void);

@@ -14,6 +14,8 @@ static uint32_t bit_for_length(struct list_screen *screen, unsigned bits)
         position++;
     if (position == screen->length_count) {
         screen->lengths[position] = (struct list_length){filter_address_mask(bits), bits};
+        if (position < COUNT_OF(screen->first_lengths))
+            screen->first_lengths[list_place_of(1U << position)] = screen->lengths[position];
         SHARED_STORE(screen->length_count, position + 1);
     }
     return 1U << position % 32;

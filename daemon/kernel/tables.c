@@ -1,5 +1,7 @@
 #include "kernel/tables.h"
 
+#include <sys/mman.h>
+
 /* A bucket is left alone for a while, lest it be erased under a packet that is charging it. */
 #define FORGET_AFTER_NS (10 * FILTER_NS_PER_S)
 
@@ -21,7 +23,8 @@ void tables_note_served(struct program *program, const struct address *address)
 {
     uint64_t hash = client_hash(program, address);
     uint64_t mark = served_mark(hash, program_now_ns(program) + SERVED_FOR_NS);
-    struct served_set *set = &program->served[served_set_index(hash)];
+    uint32_t index = served_set_index(hash);
+    struct served_set *set = &program->served[index];
     uint32_t oldest = UINT32_MAX;
     size_t chosen = 0;
 
@@ -40,6 +43,41 @@ void tables_note_served(struct program *program, const struct address *address)
         }
     }
     SHARED_STORE(set->marks[chosen], mark);
+    __sync_fetch_and_or(&program->served_hints[index], served_hint(mark));
+}
+
+static uint8_t hints_for(const struct served_set *set)
+{
+    uint8_t hints = 0;
+
+    for (size_t way = 0; way < SERVED_WAYS; way++) {
+        uint64_t mark = SHARED_LOAD(set->marks[way]);
+
+        if (mark)
+            hints |= served_hint(mark);
+    }
+    return hints;
+}
+
+bool tables_inherit_served(struct program *program, int descriptor)
+{
+    size_t bytes = (SERVED_SETS + 1) * sizeof(struct served_set);
+    struct served_set *sets = mmap(NULL, bytes, PROT_READ, MAP_SHARED, descriptor, 0);
+    struct served_label label;
+
+    if (sets == MAP_FAILED)
+        return false;
+    memcpy(&label, &sets[SERVED_SETS], sizeof label);
+    if (label.format == SERVED_FORMAT) {
+        program_set_key(program, &label.key);
+        for (size_t i = 0; i < SERVED_SETS; i++) {
+            for (size_t way = 0; way < SERVED_WAYS; way++)
+                SHARED_STORE(program->served[i].marks[way], SHARED_LOAD(sets[i].marks[way]));
+            SHARED_STORE(program->served_hints[i], hints_for(&program->served[i]));
+        }
+    }
+    munmap(sets, bytes);
+    return true;
 }
 
 bool tables_is_served(const struct program *program, const struct address *address)
@@ -127,14 +165,26 @@ static void forget_buckets(struct bucket_set *sets, size_t count, int64_t now_ns
     }
 }
 
-static void forget_served(struct served_set *sets, size_t count, int64_t now_ns)
+static void forget_served(struct program *program, size_t index, int64_t now_ns)
 {
-    for (size_t i = 0; i < count * SERVED_WAYS; i++) {
-        __u64 *place = &sets[i / SERVED_WAYS].marks[i % SERVED_WAYS];
-        uint64_t mark = SHARED_LOAD(*place);
+    struct served_set *set = &program->served[index];
+    uint8_t *hints = &program->served_hints[index];
+    uint8_t before = SHARED_LOAD(*hints);
+
+    if (!before)
+        return;
+    for (size_t way = 0; way < SERVED_WAYS; way++) {
+        uint64_t mark = SHARED_LOAD(set->marks[way]);
 
         if (mark && !mark_is_live(mark, now_ns))
-            __sync_bool_compare_and_swap(place, mark, 0);
+            __sync_bool_compare_and_swap(&set->marks[way], mark, 0);
+    }
+    uint8_t stale = before & (uint8_t)~hints_for(set);
+
+    /* A worker may have made a mark meanwhile, under a hint that looked stale. */
+    if (stale) {
+        __sync_fetch_and_and(hints, (uint8_t)~stale);
+        __sync_fetch_and_or(hints, hints_for(set));
     }
 }
 
@@ -154,7 +204,8 @@ void tables_forget(struct program *program, size_t slice)
     int64_t now_ns = program_now_ns(program);
 
     forget_buckets(program->buckets + slice * bucket_sets, bucket_sets, now_ns);
-    forget_served(program->served + slice * served_sets, served_sets, now_ns);
+    for (size_t i = 0; i < served_sets; i++)
+        forget_served(program, slice * served_sets + i, now_ns);
     forget_sources(program->sources + slice * sources, sources, now_ns);
 }
 

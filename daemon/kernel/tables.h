@@ -9,6 +9,10 @@
 void tables_note_served(struct program *program, const struct address *address);
 bool tables_is_served(const struct program *program, const struct address *address);
 
+/* If the descriptor is another process's `served_table`, copies what it can and returns true.
+ * Call it before attaching. */
+bool tables_inherit_served(struct program *program, int descriptor);
+
 /* How long the bucket that this address draws on will take to fill. */
 int64_t tables_debt_ns(const struct program *program, enum filter_limit_id limit,
                        const struct address *address);

@@ -98,6 +98,8 @@ static void a_served_address_is_no_newcomer_for_a_minute(void **state)
     kernel_note_served(rig->kernel, &known);
     assert_int_equal(rig_passes(rig, CLIENT, FLAG_SYN, 50), 10);
     rig_advance(rig, 60 * US_PER_S);
+    rig->kernel->slices_forgotten = 0;
+    kernel_tend(rig->kernel);
     assert_int_equal(rig_passes(rig, "2001:db8::2", FLAG_SYN, 50), 50);
     assert_int_equal(rig_passes(rig, "2001:db8:0:1::1", FLAG_SYN, 50), 0);
     rig_advance(rig, 2 * US_PER_S);
@@ -220,6 +222,7 @@ static void the_heaviest_sources_are_ranked_and_then_forgotten(void **state)
 
     assert_int_equal(program->buckets[bucket_set_index(FILTER_CONNECTIONS, hash)].ways[0].owner, 0);
     assert_int_equal(program->served[served_set_index(hash)].marks[0], 0);
+    assert_int_equal(program->served_hints[served_set_index(hash)], 0);
     assert_int_equal(program->sources[hash >> (64 - SOURCE_BITS)].client.low, 0);
 }
 

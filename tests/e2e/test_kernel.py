@@ -69,10 +69,17 @@ def test_a_limit_changes_live_and_packets_alone_ban_nobody(sluice, network):
     assert is_served(daemon, network, ABUSER)
 
 
-def test_a_served_client_gets_in_when_newcomers_cannot(sluice, network):
+def test_a_served_client_gets_in_when_newcomers_cannot_even_after_an_upgrade(sluice, network):
     daemon = sluice(kernel=filtering(limits={"newcomers": {"rate": "1/h"}}))
     assert is_served(daemon, network, NEIGHBOUR)
     assert is_dropped(daemon, network, ABUSER, "newcomers")
+    assert is_served(daemon, network, NEIGHBOUR)
+
+    daemon.ctl("ban", "add", "198.51.100.9")
+    daemon.take_over()
+    assert is_served(daemon, network, "198.51.100.10")  # with the new bucket's one token
+    assert is_dropped(daemon, network, ABUSER, "newcomers")
+    assert is_dropped(daemon, network, "198.51.100.9")
     assert is_served(daemon, network, NEIGHBOUR)
 
 

@@ -23,7 +23,7 @@ from harness.filtering import (
 ABUSER, NEIGHBOUR = "198.51.100.8", "198.51.100.7"
 
 TUNSETIFF = 0x400454CA
-TUN_WITHOUT_PACKET_INFO = 0x1001
+TUN_WITH_ONLY_A_VIRTIO_HEADER = 0x5001
 
 
 def interface_of(daemon):
@@ -75,21 +75,25 @@ def test_auto_gives_the_kernels_reason_for_tc(sluice, network):
     assert "does not support XDP" in bridge["why"]
 
 
-def test_a_tun_device_is_filtered_without_an_ethernet_header(sluice, network, stack):
+def test_a_tun_device_is_filtered_even_when_tcp_lies_in_another_page(sluice, network, stack):
     with network.server.entered():
         tun = stack.enter_context(open("/dev/net/tun", "r+b", buffering=0))
-        fcntl.ioctl(tun, TUNSETIFF, struct.pack("16sH22x", b"tun0", TUN_WITHOUT_PACKET_INFO))
+        fcntl.ioctl(tun, TUNSETIFF, struct.pack("16sH22x", b"tun0", TUN_WITH_ONLY_A_VIRTIO_HEADER))
     network.server.ip("link set tun0 up")
     daemon = sluice(kernel=filtering(interfaces=["tun0"]))
     assert interface_of(daemon)["mode"] == "tc"
     daemon.ctl("ban", "add", ABUSER)
 
-    for source, port in [(ABUSER, 8080), (ABUSER, 22), (NEIGHBOUR, 8080)]:
-        addresses = socket.inet_aton(source) + socket.inet_aton(network.server_ip)
-        ip = struct.pack("!BxH4xBB2x", 0x45, 40, 64, socket.IPPROTO_TCP) + addresses
-        os.write(tun.fileno(), ip + struct.pack("!HH8xBB6x", 50000, port, 0x50, 0x02))
+    # Of a packet that outgrows a page, only as much as the virtio header says is in direct view.
+    virtio = struct.pack("=2xH6x", 20)
+    for body in (b"", bytes(60_000)):
+        for source, port in [(ABUSER, 8080), (ABUSER, 22), (NEIGHBOUR, 8080)]:
+            addresses = socket.inet_aton(source) + socket.inet_aton(network.server_ip)
+            ip = struct.pack("!BxH4xBB2x", 0x45, 40 + len(body), 64, socket.IPPROTO_TCP)
+            tcp = struct.pack("!HH8xBB6x", 50000, port, 0x50, 0x02)
+            os.write(tun.fileno(), virtio + ip + addresses + tcp + body)
     status = kernel_status(daemon)
-    assert (status["drops"]["banned"], status["passed"]) == (1, 2)
+    assert (status["drops"]["banned"], status["passed"]) == (2, 4)
 
 
 @pytest.mark.parametrize("mode", ["xdp", "tc"])

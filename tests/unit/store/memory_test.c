@@ -218,6 +218,23 @@ static void a_list_that_would_pass_the_bound_bans_no_one(void **state)
     free(bans);
 }
 
+static void the_kernel_hears_of_ends_on_its_own_clock(void **state)
+{
+    struct store_rig *rig = *state;
+    int64_t ahead_us = 3600 * US_PER_S;
+    struct access_entry learnt = access_of(ACCESS_BAN, "192.0.2.1", rig_now_us() + 30 * US_PER_S);
+
+    rig->store->clock_offset_us = ahead_us;
+    assert_int_equal(store_learn_access(rig->store, &learnt, 1, false, &rig->error), 0);
+    assert_int_equal(rig_put_access(rig, ACCESS_BAN, "192.0.2.2", learnt.until_us), 0);
+    assert_int_equal(rig_put_access(rig, ACCESS_BAN, "192.0.2.3", STORE_FOREVER), 0);
+
+    assert_int_equal(rig_heard_until_us(rig, ACCESS_BAN, "192.0.2.1"), learnt.until_us - ahead_us);
+    assert_int_equal(rig_heard_until_us(rig, ACCESS_BAN, "192.0.2.2"), learnt.until_us - ahead_us);
+    assert_int_equal(rig_heard_until_us(rig, ACCESS_BAN, "192.0.2.3"), STORE_FOREVER);
+    assert_int_equal(rig_check_access(rig, "192.0.2.1").banned_until_us, learnt.until_us);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -228,6 +245,7 @@ int main(void)
         STORE_TEST(workers_admit_exactly_the_limit_while_operators_work),
         STORE_TEST(overlapping_bans_agree_with_a_plain_list),
         STORE_TEST(a_list_that_would_pass_the_bound_bans_no_one),
+        STORE_TEST(the_kernel_hears_of_ends_on_its_own_clock),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
