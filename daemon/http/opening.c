@@ -78,10 +78,10 @@ static void on_received(void *owner, struct slice bytes)
     CLEANUP(buffer_free) struct buffer held = opening->held;
 
     opening->held = (struct buffer){0};
-    if (held.data) {
+    if (held.length)
         buffer_append(&held, bytes);
+    if (held.data)
         bytes = buffer_slice(&held);
-    }
     if (held.failed ||
         (opening->step == AWAITING_PROXY_HEADER && !read_proxy_header(opening, &bytes))) {
         connection_close(connection);
