@@ -190,7 +190,8 @@ def test_only_the_first_request_waits_and_its_late_reply_charges_once(sluice, re
 def test_the_daemon_starts_before_redis(sluice, redis):
     redis.kill()
     routes = [{"match": "/**", "limits": {"hour": HOURLY | {"per": "address", "rate": "3/h"}}}]
-    early = sluice(routes=routes, redis={"url": redis.url, "timeout": "5s"})
+    # Each worker adds its own share, and the wait below sees only the first.
+    early = sluice(routes=routes, workers=1, redis={"url": redis.url, "timeout": "5s"})
     assert [early.get().status for _ in range(4)] == [200, 200, 200, 429]
     assert early.try_ctl("ban", "add", "192.0.2.1").returncode == 1
     redis.start()
