@@ -19,6 +19,8 @@
     ROW(BOUND_HEADER_TIME, "bounds_hit", "bound=\"header_timeout\"", "")                           \
     ROW(BOUND_BODY_TIME, "bounds_hit", "bound=\"body_timeout\"", "")                               \
     ROW(BOUND_SEND_TIME, "bounds_hit", "bound=\"send_timeout\"", "")                               \
+    ROW(BOUND_IDLE_TIME, "bounds_hit", "bound=\"idle_timeout\"", "")                               \
+    ROW(BOUND_STREAMS, "bounds_hit", "bound=\"max_streams\"", "")                                  \
     ROW(BOUND_STREAM_RESETS, "bounds_hit", "bound=\"max_stream_resets\"", "")                      \
     ROW(MALFORMED_REQUESTS, "malformed_requests", "", "Requests refused for their framing.")       \
     ROW(BAD_PROXY_HEADERS, "bad_proxy_headers", "",                                                \

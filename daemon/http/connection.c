@@ -212,6 +212,12 @@ enum http_fault connection_count_fault(enum http_fault fault, bool in_body)
     return fault;
 }
 
+void connection_count_idle(const struct connection *connection)
+{
+    if (!connection->server->options.unmetered && !connection->over_cap)
+        metric_count(METRIC_BOUND_IDLE_TIME);
+}
+
 static bool is_valid_target(const struct http_request *request)
 {
     if (request->target.length && request->target.data[0] == '/')

@@ -84,5 +84,8 @@ enum http_fault connection_judge(const struct connection *connection,
 /* Counts a fault against its bound. Returns it. */
 enum http_fault connection_count_fault(enum http_fault fault, bool in_body);
 
+/* Counts a connection that is about to be closed for having asked nothing. */
+void connection_count_idle(const struct connection *connection);
+
 /* A body must bring this many bytes within each `body_timeout`. */
 #define BODY_PROGRESS_BYTES 1024

@@ -368,6 +368,7 @@ static void on_failed(void *owner, int cause)
         hear_fault(h1, HTTP_TOO_SLOW);
         h1_wake(h1);
     } else {
+        connection_count_idle(h1->connection);
         connection_leave(h1->connection, false);
     }
 }

@@ -143,7 +143,9 @@ static int on_invalid_header(nghttp2_session *session UNUSED, const nghttp2_fram
 static int on_invalid_frame(nghttp2_session *session UNUSED, const nghttp2_frame *frame UNUSED,
                             int cause, void *context UNUSED)
 {
-    if (cause != NGHTTP2_ERR_REFUSED_STREAM && cause != NGHTTP2_ERR_STREAM_CLOSED)
+    if (cause == NGHTTP2_ERR_REFUSED_STREAM)
+        metric_count(METRIC_BOUND_STREAMS);
+    else if (cause != NGHTTP2_ERR_STREAM_CLOSED)
         connection_count_fault(HTTP_MALFORMED, false);
     return 0;
 }
@@ -358,8 +360,10 @@ static void on_failed(void *owner, int cause)
     free_spares(h2);
     LIST_FOREACH (stream, &h2->streams, link)
         check_stream(stream);
-    if (LIST_EMPTY(&h2->streams) && (is_overdue(h2, &idle_due_ms) || h2->connection->over_cap))
+    if (LIST_EMPTY(&h2->streams) && (is_overdue(h2, &idle_due_ms) || h2->connection->over_cap)) {
+        connection_count_idle(h2->connection);
         dismiss(h2->connection);
+    }
     h2_wake(h2);
 }
 

@@ -50,7 +50,7 @@ static bool suits_http1(const struct http_request *request)
             request->method.data[i] != '-')
             return false;
     for (size_t i = 0; i < request->target.length; i++)
-        if ((uint8_t)request->target.data[i] <= ' ' || (uint8_t)request->target.data[i] > '~')
+        if ((uint8_t)request->target.data[i] <= ' ' || request->target.data[i] == '\x7f')
             return false;
     return true;
 }

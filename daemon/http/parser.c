@@ -93,6 +93,7 @@ void parser_begin(struct parser *parser, llhttp_type_t type, uint32_t max_head_b
         fields_free(&parser->tail);
     parser->section = &parser->head;
     parser->step = IN_HEAD;
+    parser->past_first_line = type == HTTP_RESPONSE;
     parser->fault = HTTP_NO_FAULT;
     parser->trailers = (struct header_list){0};
     parser->start_span = (struct span){0};
@@ -160,6 +161,29 @@ static bool start_line_ends_plainly(const struct fields *head)
     return end >= 2 && memcmp(head->text.data + end - 2, "\r\n", 2) == 0;
 }
 
+/* Strict llhttp refuses a target that is not ASCII, which curl sends and servers accept. So on a
+ * request's first line it is shown a letter in place of each such byte, and the text keeps the
+ * byte. No method or version has that letter. */
+static void read_up_to_last_non_ascii(struct parser *parser, struct slice *input)
+{
+    struct fields *head = &parser->head;
+
+    while (!parser->fault && !parser->past_first_line && !head->text.failed) {
+        size_t most = MIN(input->length, parser->max_head_bytes - head->text.length);
+        size_t plain = 0;
+
+        while (plain < most && (int8_t)input->data[plain] >= 0 && input->data[plain] != '\n')
+            plain++;
+        parser->past_first_line = plain < most && input->data[plain] == '\n';
+        if (plain == most || parser->past_first_line)
+            return;
+        fields_keep(head, feed(parser, input, plain));
+        feed(parser, &SLICE("x"), 1);
+        fields_keep(head, (struct slice){input->data, 1});
+        *input = slice_after(*input, 1);
+    }
+}
+
 /* Reads the head or the trailers, and says whether they are whole. */
 static bool read_section(struct parser *parser, struct slice *input, struct header_list *headers)
 {
@@ -217,7 +241,8 @@ static enum parser_event read_head(struct parser *parser, struct slice *input)
 {
     const llhttp_t *llhttp = &parser->llhttp;
 
-    if (input->length == 0 || !read_section(parser, input, &parser->headers))
+    read_up_to_last_non_ascii(parser, input);
+    if (parser->fault || input->length == 0 || !read_section(parser, input, &parser->headers))
         return parser->fault ? PARSER_FAULT : PARSER_NEEDS_MORE;
 
     const struct header *upgrade =

@@ -32,6 +32,7 @@ struct parser {
 
     /* The rest is the parser's own. */
     enum { IN_HEAD, IN_COUNTED_BODY, IN_CHUNKS, IN_TRAILERS, IN_OPEN_BODY, AT_END } step;
+    bool past_first_line;
     bool paused_at_boundary;
     uint32_t max_head_bytes;
     uint64_t body_bytes_left;

@@ -34,6 +34,8 @@ MALFORMED = {
     "folded coding": POST + "Transfer-Encoding:\r\n chunked\r\n\r\n0\r\n\r\n",
     "space before a colon": POST + "Content-Length : 1\r\n\r\na",
     "space before a name": "GET / HTTP/1.1\r\n Host: a\r\n\r\n",
+    "name that is not ASCII": "GET / HTTP/1.1\r\né: a\r\nHost: a\r\n\r\n",
+    "method that is not ASCII": "GÉT / HTTP/1.1\r\nHost: a\r\n\r\n",
     "no name": POST + ": a\r\n\r\n",
     "two lengths": POST + "Content-Length: 1\r\nContent-Length: 1\r\n\r\na",
     "listed lengths": POST + "Content-Length: 1, 1\r\n\r\na",
@@ -144,6 +146,7 @@ def test_silent_and_idle_connections_are_closed(bounded):
     idle.send(GET)
     assert idle.read_response().status == 200
     assert idle.at_end() and silent.at_end()
+    assert (hits(daemon, "idle_timeout"), hits(daemon, "header_timeout")) == (1, 1)
 
 
 def test_reader_that_stalls_is_dropped(bounded, upstream):

@@ -262,11 +262,13 @@ def test_end_of_a_response_waits_only_so_long_for_the_window(sluice, upstream):
 
 
 def test_streams_past_the_bound_are_refused(sluice):
-    peer = Peer(sluice(http={"max_streams": 3}))
+    daemon = sluice(http={"max_streams": 3}, monitor=free_address())
+    peer = Peer(daemon)
     asked = [peer.ask() for _ in range(5)]
     assert [peer.result(each).reset for each in asked] == [None] * 3 + [
         ErrorCodes.REFUSED_STREAM
     ] * 2
+    assert hits(daemon, "max_streams") == 2
 
 
 def test_rapid_resets_end_the_connection_and_reach_no_upstream(sluice, upstream):

@@ -32,6 +32,16 @@ def test_request_and_response_arrive_whole(sluice, upstream):
     assert "Date" in response.headers
 
 
+@pytest.mark.parametrize("version", ["--http1.1", "--http2-prior-knowledge"])
+def test_target_that_is_not_ascii_passes_and_meets_its_escaped_spellings_limit(
+    sluice, upstream, version
+):
+    daemon = sluice(routes=[allowing(1)["routes"][0] | {"match": "/caf%C3%A9"}])
+    run("curl", version, "--request-target", "/café?to=例", daemon.url)
+    assert upstream.last.target == "/café?to=例"
+    assert daemon.get("/caf%c3%a9").status == 429
+
+
 def test_host_and_location_are_untouched(sluice, upstream):
     upstream.script(Reply(302, "", {"Location": "http://b.example/Next"}))
     response = sluice().get("/", {"Host": "b.example"})
