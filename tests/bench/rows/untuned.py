@@ -32,14 +32,18 @@ def _crowd(bench: Bench, job: Job) -> Iterator[Figure]:
     # Each may have an upstream connection beside it.
     count = min(10_000, DESCRIPTORS // 2 - 100)
 
-    def measure(server: servers.Server) -> tuple[float, int]:
+    def measure(server: servers.Server) -> tuple[float | None, int]:
         meter = CpuMeter([server.pid])
         load = wrk(server.url(), 2.5, count)
+        # A round in which nothing was answered has no cost a request, and failed every client.
+        if not load.admitted:
+            return None, count
         return meter.elapsed_ns() / load.admitted / 1000, load.refused + load.errors
 
     with bench.scope() as scope:
         rounds = scope.alternate(start_all(scope, job), measure, rounds=3, warm_up=False)
-    costs = {name: [cost for cost, _ in results] for name, results in rounds.items()}
+    costs = {name: [cost for cost, _ in results if cost] for name, results in rounds.items()}
+    costs = {name: values for name, values in costs.items() if values}
     failures = {name: [sum(failed for _, failed in results)] for name, results in rounds.items()}
     yield Figure(f"{count:,} busy connections", CPU_UNIT, costs, note="Opening them is included.")
     yield Figure("Requests that failed on those connections", "requests", failures, at_most(0))
