@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from bench import servers
-from bench.contenders import DESCRIPTORS, Job, sluice_daemon, start_all
+from bench.contenders import DESCRIPTORS, STARTERS, Job, sluice_daemon, start_all
 from bench.cpu import CpuMeter
 from bench.figures import SLUICE, Figure, at_most
 from bench.frame import Bench
@@ -28,22 +28,20 @@ def _latency(bench: Bench, job: Job) -> Figure:
     return Figure("One connection: the median wait for an answer", "µs", samples)
 
 
-def _crowd(bench: Bench, job: Job) -> Iterator[Figure]:
+def _crowd(bench: Bench) -> Iterator[Figure]:
     # Each may have an upstream connection beside it.
     count = min(10_000, DESCRIPTORS // 2 - 100)
 
-    def measure(server: servers.Server) -> tuple[float | None, int]:
-        meter = CpuMeter([server.pid])
-        load = wrk(server.url(), 2.5, count)
-        # A round in which nothing was answered has no cost a request, and failed every client.
-        if not load.admitted:
-            return None, count
-        return meter.elapsed_ns() / load.admitted / 1000, load.refused + load.errors
+    # One upstream has too few descriptors for the pools of all three, so each round has its own.
+    def measure(start: Callable[[Bench, Job], servers.Server]) -> tuple[float, int]:
+        with bench.scope() as scope:
+            server = start(scope, Job(servers.upstream(scope)))
+            meter = CpuMeter([server.pid])
+            load = wrk(server.url(), 2.5, count)
+            return meter.elapsed_ns() / load.admitted / 1000, load.refused + load.errors
 
-    with bench.scope() as scope:
-        rounds = scope.alternate(start_all(scope, job), measure, rounds=3, warm_up=False)
-    costs = {name: [cost for cost, _ in results if cost] for name, results in rounds.items()}
-    costs = {name: values for name, values in costs.items() if values}
+    rounds = bench.alternate(STARTERS, measure, rounds=3, warm_up=False)
+    costs = {name: [cost for cost, _ in results] for name, results in rounds.items()}
     failures = {name: [sum(failed for _, failed in results)] for name, results in rounds.items()}
     yield Figure(f"{count:,} busy connections", CPU_UNIT, costs, note="Opening them is included.")
     yield Figure("Requests that failed on those connections", "requests", failures, at_most(0))
@@ -71,7 +69,7 @@ def run(bench: Bench) -> Iterator[Figure]:
     yield _latency(bench, job)
     closing = ["Connection: close"]
     yield _compare(bench, "A connection a request", job, lambda url: wrk(url, 0.3, 64, closing))
-    yield from _crowd(bench, job)
+    yield from _crowd(bench)
     large = Job(servers.upstream(bench, body_bytes=1_000_000), large_bodies=True)
     yield _compare(bench, "Replies of 1 MB", large, lambda url: wrk(url, 0.3, 16))
     shared = Job(job.upstream, workers=2)
