@@ -7,8 +7,8 @@ from statistics import median
 from bench.figures import FLOOR, SLUICE, Figure, number
 
 COLUMNS = 2
-PANEL_WIDTH = 470
-LABEL_WIDTH = 130
+PANEL_WIDTH = 490
+LABEL_WIDTH = 150
 BAR_WIDTH = 250
 LINE_HEIGHT = 19
 MARGIN = 16
@@ -29,7 +29,7 @@ def _panel(figure: Figure, x: int, y: int) -> Iterator[str]:
     for line, (name, value) in enumerate(medians.items(), 2):
         top = y + line * LINE_HEIGHT
         width = max(BAR_WIDTH * value / longest, 1)
-        colour = COLOURS.get(name.split(",")[0], PEER_COLOUR)
+        colour = COLOURS.get(SLUICE if name.startswith(SLUICE) else name, PEER_COLOUR)
         yield _text(x + LABEL_WIDTH - 8, top + 11, name, 'text-anchor="end"')
         yield (
             f'<rect x="{x + LABEL_WIDTH}" y="{top}" width="{width:.1f}" height="14" '
@@ -39,7 +39,8 @@ def _panel(figure: Figure, x: int, y: int) -> Iterator[str]:
 
 
 def _has_peers(figure: Figure) -> bool:
-    return SLUICE in figure.samples and any(SLUICE not in name for name in figure.samples)
+    peers = [values for name, values in figure.samples.items() if SLUICE not in name]
+    return SLUICE in figure.samples and any(map(any, peers))
 
 
 def draw(figures: Sequence[Figure]) -> str:
