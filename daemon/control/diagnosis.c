@@ -186,8 +186,7 @@ static void put_ban_remedies(struct call *call, const struct diagnosis *diagnosi
     bool covers_others = false;
     char text[ADDRESS_TEXT_MAX];
 
-    for (const struct prefix *ban = diagnosis->bans; ban < diagnosis->bans + diagnosis->ban_count;
-         ban++) {
+    FOR_EACH (ban, diagnosis->bans, diagnosis->ban_count) {
         PUT_REMEDY(&call->reply, "lift it", "ban", "remove",
                    ban->bits == 128 ? address : prefix_format(ban, text));
         covers_others |= ban->bits < client.bits;

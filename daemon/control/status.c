@@ -169,7 +169,7 @@ int status_show(struct call *call)
 static void warn_of_lost_plans(struct call *call, const struct policy *old,
                                const struct policy *new)
 {
-    for (const struct plan *plan = old->plans; plan < old->plans + old->plan_count; plan++)
+    FOR_EACH (plan, old->plans, old->plan_count)
         if (!policy_find_plan(new, plan->name))
             call_warn(call, "the plan \"%s\" is gone, so any account that is still on it gets 403",
                       plan->name.data);

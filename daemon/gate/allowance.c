@@ -114,7 +114,7 @@ static void list_limits(const struct listing *listing, struct limit_list limits,
 /* The limits of a plan that takes keys count an address only if they name no key or account. */
 static void list_plans_of_address(const struct listing *listing, const struct policy *policy)
 {
-    for (const struct plan *plan = policy->plans; plan < policy->plans + policy->plan_count; plan++)
+    FOR_EACH (plan, policy->plans, policy->plan_count)
         for (size_t i = 0; i < plan->limits.count; i++) {
             const struct limit *limit = &plan->limits.items[i];
 
@@ -166,7 +166,7 @@ static void raise_peak(struct allowance_peak *peak, struct limit_rule rule)
 static void consider_limits(struct allowance_peak *peak, struct limit_list limits,
                             const struct override *override)
 {
-    for (const struct limit *limit = limits.items; limit < limits.items + limits.count; limit++) {
+    FOR_EACH (limit, limits.items, limits.count) {
         if (!override)
             raise_peak(peak, limit->rule);
         else if (slice_equal_fold(limit->name, override->limit))

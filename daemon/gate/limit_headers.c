@@ -143,8 +143,7 @@ void limit_headers_write_zeros(struct passage *passage)
     for (size_t i = 0; i < route->plan_count; i++) {
         struct limit_list limits = route->plans[i]->limits;
 
-        for (const struct limit *limit = limits.items; limit < limits.items + limits.count;
-             limit++) {
+        FOR_EACH (limit, limits.items, limits.count) {
             zeros[showing.count] = (struct limit_check){.rule.rate = limit->rule.rate};
             if (route_charges(route, limit))
                 show(&showing, limit, &zeros[showing.count]);

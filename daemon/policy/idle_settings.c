@@ -14,7 +14,7 @@ static void check_limits(struct reader *reader, struct limit_list limits, bool r
 {
     size_t place_length = reader->place.length;
 
-    for (const struct limit *limit = limits.items; limit < limits.items + limits.count; limit++) {
+    FOR_EACH (limit, limits.items, limits.count) {
         buffer_printf(&reader->place, ".limits.%s", limit->name.data);
         if (limit->count_status_count && has_decide_listener(reader->policy))
             reader_warn(reader, "a decide listener never sees the upstream's status, so this limit "
@@ -31,8 +31,7 @@ void idle_settings_warn(struct reader *reader)
     const struct policy *policy = reader->policy;
     bool reads_keys = false;
 
-    for (const struct route *route = policy->routes; route < policy->routes + policy->route_count;
-         route++) {
+    FOR_EACH (route, policy->routes, policy->route_count) {
         buffer_printf(&reader->place, "routes[%zu]", route->index);
         check_limits(reader, route->limits, route->auth != AUTH_NONE);
         reader->place.length = 0;

@@ -284,8 +284,7 @@ static int reserve(struct access_table *table, struct access_change *change, str
         return 0;
 
     size_t added = 0;
-    for (const struct access_entry *entry = change->entries;
-         entry < change->entries + change->count; entry++)
+    FOR_EACH (entry, change->entries, change->count)
         added += entry->until_us && !access_table_find(table, entry->list, &entry->prefix, NULL);
     if (added && held + added > STORE_ACCESS_MAX)
         return error_set(error, ENOSPC,
