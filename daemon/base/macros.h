@@ -10,7 +10,7 @@
 
 /* Points `item` at each element in turn. An empty array may be NULL, to which C lets no one add. */
 #define FOR_EACH(item, array, count)                                                               \
-    for (__typeof__ (&(array)[0])(item) = (array); (item) && (item) < (array) + (count); (item)++)
+    for (__typeof__(*(array)) *(item) = (array); (item) && (item) < (array) + (count); (item)++)
 
 #define CLEANUP(function) __attribute__((cleanup(function)))
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
