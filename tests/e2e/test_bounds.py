@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from harness import Client, Reply, free_address, run, wait_until
-from harness.metrics import read_metric
+from harness.metrics import bound_hits, read_metric
 
 GET = "GET / HTTP/1.1\r\nHost: a\r\n\r\n"
 POST = "POST / HTTP/1.1\r\nHost: a\r\n"
@@ -70,10 +70,6 @@ def bounded(sluice):
     return start
 
 
-def hits(daemon, bound):
-    return read_metric(daemon, "sluice_bounds_hit_total", bound=bound)
-
-
 def answer_to(daemon, request, source=None):
     """The status of a refusal, which must be JSON and end the connection."""
     with daemon.connect(source) as connection:
@@ -108,7 +104,7 @@ def test_oversized_heads_are_refused(bounded):
     assert answer_to(daemon, POST + "X: y\r\n" * 300 + "\r\n") == 431
     assert answer_to(daemon, CHUNKS + "1;" + "e" * 100_000) == 431
     assert answer_to(daemon, CHUNKS + "0\r\nX: " + "x" * 100_000) == 431
-    assert hits(daemon, "max_header_bytes") == 5
+    assert bound_hits(daemon, "max_header_bytes") == 5
 
 
 def test_oversized_bodies_are_refused(bounded, upstream):
@@ -116,7 +112,7 @@ def test_oversized_bodies_are_refused(bounded, upstream):
     assert daemon.post("/", body=bytes(1000)).status == 200
     assert answer_to(daemon, POST + "Content-Length: 1001\r\n\r\n") == 413
     assert answer_to(daemon, CHUNKS + f"64\r\n{'a' * 100}\r\n" * 11 + "0\r\n\r\n") == 413
-    assert (hits(daemon, "max_body_bytes"), len(upstream.requests)) == (2, 1)
+    assert (bound_hits(daemon, "max_body_bytes"), len(upstream.requests)) == (2, 1)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +123,7 @@ def test_sender_that_trickles_gets_a_408(bounded, bound, start):
     daemon = bounded(**{bound: "400ms"})
     connection = daemon.connect()
     connection.send(start)
-    wait_until(lambda: connection.send("x") or hits(daemon, bound), "the time-out")
+    wait_until(lambda: connection.send("x") or bound_hits(daemon, bound), "the time-out")
     assert connection.read_response().status == 408
 
 
@@ -146,7 +142,7 @@ def test_silent_and_idle_connections_are_closed(bounded):
     idle.send(GET)
     assert idle.read_response().status == 200
     assert idle.at_end() and silent.at_end()
-    assert (hits(daemon, "idle_timeout"), hits(daemon, "header_timeout")) == (1, 1)
+    assert (bound_hits(daemon, "idle_timeout"), bound_hits(daemon, "header_timeout")) == (1, 1)
 
 
 def test_reader_that_stalls_is_dropped(bounded, upstream):
@@ -154,7 +150,7 @@ def test_reader_that_stalls_is_dropped(bounded, upstream):
     daemon = bounded(send_timeout="300ms")
     connection = daemon.connect()
     connection.send(GET)
-    wait_until(lambda: hits(daemon, "send_timeout"), "the time-out")
+    wait_until(lambda: bound_hits(daemon, "send_timeout"), "the time-out")
     with pytest.raises((EOFError, ConnectionResetError)):
         connection.read_response()
 
@@ -166,7 +162,7 @@ def test_pipelining_without_reading_is_held_back_and_dropped(bounded):
     with pytest.raises(ConnectionError):
         for _ in range(10_000):
             connection.send(GET * 1000)
-    assert hits(daemon, "send_timeout") == 1
+    assert bound_hits(daemon, "send_timeout") == 1
 
 
 def test_one_address_cannot_take_more_than_its_connections(bounded):
@@ -176,7 +172,7 @@ def test_one_address_cannot_take_more_than_its_connections(bounded):
     assert answer_to(daemon, GET, "127.0.0.2") == 429
     assert daemon.get(source="127.0.0.3").status == 200
     assert {daemon.client().get().status for _ in range(5)} == {200}
-    assert hits(daemon, "max_connections_per_address") == 1
+    assert bound_hits(daemon, "max_connections_per_address") == 1
 
     held[0].close()
     wait_until(lambda: daemon.get(source="127.0.0.2").status == 200, "a free place")
@@ -195,7 +191,7 @@ def test_busy_server_answers_503_and_an_idle_connection_gives_way(bounded, upstr
         connection.send(GET.replace("/", "/slow", 1))
     wait_until(lambda: len(upstream.requests) == 2)
     assert answer_to(daemon, GET) == 503
-    assert hits(daemon, "max_connections") == 1
+    assert bound_hits(daemon, "max_connections") == 1
 
     released = True
     assert [connection.read_response().status for connection in held] == [200, 200]

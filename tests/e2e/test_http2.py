@@ -19,7 +19,7 @@ from h2.errors import ErrorCodes
 from h2.settings import SettingCodes
 
 from harness import Reply, free_address, is_listening, run, wait_until
-from harness.metrics import read_metric
+from harness.metrics import bound_hits
 from harness.places import split_address
 
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -90,10 +90,6 @@ class Peer:
 
     def status(self, number):
         return int(self.result(number).headers[":status"])
-
-
-def hits(daemon, bound):
-    return read_metric(daemon, "sluice_bounds_hit_total", bound=bound)
 
 
 def test_streams_of_one_connection_are_limited_exactly(sluice, upstream, store):
@@ -209,7 +205,7 @@ def test_sizes_and_times_are_bounded_for_each_stream(sluice, upstream):
     peer.acknowledges = False
     assert peer.result(peer.ask()).reset == ErrorCodes.CANCEL
     bounds = ["max_header_bytes", "body_timeout", "max_body_bytes", "send_timeout"]
-    assert [hits(daemon, bound) for bound in bounds] == [2, 1, 1, 1]
+    assert [bound_hits(daemon, bound) for bound in bounds] == [2, 1, 1, 1]
 
 
 def test_uploads_that_wait_do_not_stall_their_neighbour(sluice, upstream, stack):
@@ -268,7 +264,7 @@ def test_streams_past_the_bound_are_refused(sluice):
     assert [peer.result(each).reset for each in asked] == [None] * 3 + [
         ErrorCodes.REFUSED_STREAM
     ] * 2
-    assert hits(daemon, "max_streams") == 2
+    assert bound_hits(daemon, "max_streams") == 2
 
 
 def test_rapid_resets_end_the_connection_and_reach_no_upstream(sluice, upstream):
@@ -278,7 +274,7 @@ def test_rapid_resets_end_the_connection_and_reach_no_upstream(sluice, upstream)
         peer.h2.reset_stream(peer.ask())
     peer.until(lambda: peer.goaway is not None)
     assert peer.goaway == ErrorCodes.ENHANCE_YOUR_CALM
-    assert hits(daemon, "max_stream_resets") == 1 and not upstream.requests
+    assert bound_hits(daemon, "max_stream_resets") == 1 and not upstream.requests
 
 
 def test_headers_that_never_end_close_the_connection(sluice):
@@ -288,7 +284,7 @@ def test_headers_that_never_end_close_the_connection(sluice):
     peer.flush()
     peer.socket.sendall(b"\0\0\1\1\0\0\0\0\3\x82")  # HEADERS without END_HEADERS
     peer.until(lambda: peer.goaway is not None)
-    assert hits(daemon, "header_timeout") == 1
+    assert bound_hits(daemon, "header_timeout") == 1
 
 
 def test_idle_connection_is_told_to_go(sluice):

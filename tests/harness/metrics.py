@@ -16,3 +16,8 @@ def read_metric(daemon: Daemon, name: str, **labels: str) -> float:
     ]
     assert values, f"no sample of {name} has the labels {labels}"
     return sum(values)
+
+
+def bound_hits(daemon: Daemon, bound: str) -> float:
+    """How often clients have met the `http` field of this name."""
+    return read_metric(daemon, "sluice_bounds_hit_total", bound=bound)
